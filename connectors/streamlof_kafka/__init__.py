@@ -1,0 +1,1 @@
+"""Score Kafka topics with streamlof."""

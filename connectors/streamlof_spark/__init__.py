@@ -1,0 +1,1 @@
+"""Score Spark DataFrames with streamlof."""

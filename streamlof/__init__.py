@@ -1,0 +1,1 @@
+"""Exact sliding-window outlier detection for streams."""
