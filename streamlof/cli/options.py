@@ -1,0 +1,190 @@
+"""The detector and field options, shared by every command that builds a model. Imports nothing heavy."""
+
+import csv
+import dataclasses
+import functools
+import inspect
+import re
+from collections.abc import Callable, Sequence
+from typing import Annotated, Any, Literal
+
+import typer
+
+import streamlof
+
+DetectorName = Literal["auto", "lof", "natural"]
+
+_CLASSES = {"auto": "StreamLOF", "lof": "LocalOutlierFactor", "natural": "NaturalNeighbors"}
+_ONLY_FOR = {
+    "neighbors": "lof",
+    "factor": "natural",
+    "memory": "auto",
+    "shingle": "auto",
+    "resolution": "auto",
+}
+_SECONDS = {"": 1, "ms": 1e-3, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400, "w": 604800}
+
+
+def parse_duration(text: str) -> float:
+    """Seconds in a duration such as 90, 90s, 15m, 2h or 7d."""
+    match = re.fullmatch(r"\s*(\d+\.?\d*|\.\d+)\s*([a-z]*)\s*", str(text))
+    if not match or match[2] not in _SECONDS:
+        raise typer.BadParameter(f"{text!r} is not a duration such as 90s, 15m, 2h or 7d")
+    return float(match[1]) * _SECONDS[match[2]]
+
+
+def split_list(values: Sequence[str] | None) -> list[str]:
+    """The items of a repeatable, comma-separated option. Double quotes keep a comma in a name."""
+    rows = csv.reader(values or (), skipinitialspace=True)
+    return [item.strip() for row in rows for item in row if item.strip()]
+
+
+def _pairs(flag: str, values: Sequence[str] | None, words: Sequence[str] = ()) -> dict[str, Any]:
+    pairs: dict[str, Any] = {}
+    for item in split_list(values):
+        name, _, value = (part.strip() for part in item.rpartition("="))
+        try:
+            pairs[name] = value if value in words else float(value)
+        except ValueError:
+            name = ""
+        if not name:
+            forms = " or ".join(f"FIELD={form}" for form in ("NUMBER", *words))
+            raise typer.BadParameter(f"{flag} takes {forms}, not {item!r}")
+    return pairs
+
+
+def _group(panel: str) -> Callable[..., Any]:
+    def option(help: str, *flags: str, **more: Any) -> Any:
+        return typer.Option(*flags, help=help, rich_help_panel=panel, show_default=False, **more)
+
+    return option
+
+
+_detector, _field, _keyed = _group("Detector"), _group("Fields"), _group("One model for each key")
+_DURATION: dict[str, Any] = {"parser": parse_duration, "metavar": "DURATION"}
+
+
+@dataclasses.dataclass(frozen=True)
+class ModelOptions:
+    """What the user asked for. None means that the library's default applies."""
+
+    detector: Annotated[
+        DetectorName | None,
+        _detector("auto (StreamLOF, the default), lof (textbook LOF) or natural (natural neighbours)."),
+    ] = None
+    window: Annotated[int | None, _detector("Rows in the window. Default 1000.")] = None
+    window_duration: Annotated[
+        float | None, _detector("Also expire rows older than this, such as 15m or 7d.", **_DURATION)
+    ] = None
+    threshold: Annotated[float | None, _detector("Flag scores above this. Default: automatic.")] = None
+    contamination: Annotated[float | None, _detector("Flag this share of rows, such as 0.01.")] = None
+    metric: Annotated[
+        Literal["euclidean", "manhattan", "chebyshev"] | None,
+        _detector("Default: manhattan for auto, else euclidean."),
+    ] = None
+    neighbors: Annotated[int | None, _detector("k of textbook LOF; selects lof. Default 20.")] = None
+    factor: Annotated[
+        Literal["lof", "nof", "nanof"] | None, _detector("Outlier factor; selects natural. Default lof.")
+    ] = None
+    memory: Annotated[int | None, _detector("Rows that auto remembers. Default 10000.")] = None
+    shingle: Annotated[int | None, _detector("Judge the last N readings together (auto).", metavar="N")] = (
+        None
+    )
+    resolution: Annotated[
+        list[str] | None, _detector("The smallest change that matters (auto).", metavar="FIELD=STEP")
+    ] = None
+
+    time: Annotated[str | None, _field("The field that holds event time.", metavar="FIELD")] = None
+    features: Annotated[list[str] | None, _field("Use only these fields.", metavar="A,B")] = None
+    ignore: Annotated[list[str] | None, _field("Leave these fields out.", metavar="A,B")] = None
+    numeric: Annotated[list[str] | None, _field("Always take these as numbers.", metavar="A,B")] = None
+    categorical: Annotated[list[str] | None, _field("Take these as categories.", metavar="A,B")] = None
+    log: Annotated[list[str] | None, _field("Compare these on a logarithmic scale.", metavar="A,B")] = None
+    cyclic: Annotated[
+        list[str] | None, _field("A field that wraps round: angle=360, time=day.", metavar="FIELD=PERIOD")
+    ] = None
+    gap: Annotated[bool, _field("Add the time since the key's last event as a feature.", "--gap")] = False
+
+    key: Annotated[str | None, _keyed("Keep one model for each value of this field.", metavar="FIELD")] = None
+    no_fallback: Annotated[bool, _keyed("Do not judge new keys by a shared model.", "--no-fallback")] = False
+    max_keys: Annotated[int | None, _keyed("Evict keys past this many. Default 100000.")] = None
+    max_idle: Annotated[float | None, _keyed("Evict keys idle this long in event time.", **_DURATION)] = None
+
+    def fields(self) -> "streamlof.Fields":
+        """The field roles that the options name."""
+        return streamlof.Fields(
+            features=tuple(split_list(self.features)) or None,
+            ignore=tuple(split_list(self.ignore)),
+            time=self.time,
+            numeric=tuple(split_list(self.numeric)),
+            categorical=tuple(split_list(self.categorical)),
+            log=tuple(split_list(self.log)),
+            cyclic=_pairs("--cyclic", self.cyclic, ("day", "week")),
+            gap=self.gap,
+            skip_counters=True,
+        )
+
+    def build(self, key: str | None = None, fields: "streamlof.Fields | None" = None) -> Any:
+        """A new model: the detector, inside PerKey when --key or the default `key` names a field.
+
+        `fields` replaces `self.fields()`. Options that do not fit raise `typer.BadParameter`.
+        """
+        key = self.key or key
+        per_key = _given(max_keys=self.max_keys, max_idle=self.max_idle)
+        if key is None and (per_key or self.no_fallback):
+            raise typer.BadParameter("--max-keys, --max-idle and --no-fallback need --key")
+        name = self._detector_name()
+        settings = _given(
+            window_size=self.window,
+            window_duration=self.window_duration,
+            threshold=self.threshold,
+            contamination=self.contamination,
+            metric=self.metric,
+            n_neighbors=self.neighbors,
+            factor=self.factor,
+            memory=self.memory,
+            shingle=self.shingle,
+            resolution=_pairs("--resolution", self.resolution) or None,
+        )
+        try:
+            detector = getattr(streamlof, _CLASSES[name])(fields=fields or self.fields(), **settings)
+            if key is None:
+                return detector
+            return streamlof.PerKey(detector, key, fallback=not self.no_fallback, **per_key)
+        except ValueError as error:
+            raise typer.BadParameter(_in_flag_names(str(error))) from None
+
+    def _detector_name(self) -> str:
+        owners = {flag: owner for flag, owner in _ONLY_FOR.items() if getattr(self, flag) is not None}
+        name = self.detector or next(iter(owners.values()), "auto")
+        for flag, owner in owners.items():
+            if owner != name:
+                chosen_by = f"--detector {name}" if self.detector else f"--{next(iter(owners))}"
+                raise typer.BadParameter(f"--{flag} applies only to --detector {owner}, not with {chosen_by}")
+        return name
+
+
+def _given(**settings: Any) -> dict[str, Any]:
+    return {name: value for name, value in settings.items() if value is not None}
+
+
+def _in_flag_names(message: str) -> str:
+    flags = {"n_neighbors": "--neighbors", "window_size": "--window"}
+    flags |= {name: "--" + name.replace("_", "-") for name in ("window_duration", "max_keys", "max_idle")}
+    return re.sub("|".join(flags), lambda match: flags[match[0]], message)
+
+
+def with_model_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Replace a typer command's parameter `model: ModelOptions` with one option for each of its fields."""
+    options = inspect.signature(ModelOptions).parameters
+    own = [p for p in inspect.signature(command, eval_str=True).parameters.values() if p.name != "model"]
+    parameters = [p.replace(kind=p.KEYWORD_ONLY) for p in (*own, *options.values())]
+
+    @functools.wraps(command)
+    def wrapper(**values: Any) -> Any:
+        model = ModelOptions(**{name: values.pop(name) for name in options})
+        return command(model=model, **values)
+
+    wrapper.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    wrapper.__annotations__ = {p.name: p.annotation for p in parameters}
+    return wrapper
