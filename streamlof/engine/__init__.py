@@ -1,0 +1,1 @@
+"""Compiled kernels and the arrays they own. Nothing outside this package imports numba."""

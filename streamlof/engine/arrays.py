@@ -1,0 +1,104 @@
+"""Allocation, selection and hashing on flat arrays."""
+
+import numpy as np
+
+from streamlof.engine.compiler import allocator, inlined, kernel
+from streamlof.engine.lanes import float_bits
+from streamlof.engine.structs import Floats, Ids, Ints
+
+_CACHE_LINE = 64
+_GOLDEN_RATIO = -0x61C8864680B583EB  # 2^64 / φ, as a signed word
+
+
+@allocator
+def floats(size: int, value: float) -> Floats:
+    """An array that starts on a cache line, so that no load of lanes straddles more lines than it must."""
+    padded = np.empty(size + _CACHE_LINE // 8)
+    skip = -np.int64(padded.ctypes.data) % _CACHE_LINE // 8
+    for i in range(len(padded)):
+        padded[i] = value
+    return padded[skip : skip + size]
+
+
+@allocator
+def ints(size: int) -> Ints:
+    return np.zeros(size, np.int64)
+
+
+@allocator
+def ids(size: int) -> Ids:
+    return np.zeros(size, np.uint32)
+
+
+@inlined
+def scramble(word: int) -> int:
+    """A hash of a word, never negative."""
+    word = (word ^ (word >> 32)) * _GOLDEN_RATIO
+    word = (word ^ (word >> 29)) * _GOLDEN_RATIO
+    return (word ^ (word >> 32)) & 0x7FFFFFFFFFFFFFFF
+
+
+@inlined
+def hash_float(value: float, seed: int) -> int:
+    return scramble(float_bits(value + 0.0) + seed)  # adding 0 turns -0 into 0
+
+
+@inlined
+def _partition(keys: Floats, items: Ids, start: int, stop: int, pivot: float, or_equal: bool) -> int:
+    """Move the keys under the pivot to the front. It swaps every time, as a branch would mispredict."""
+    front = start
+    for i in range(start, stop):
+        key = keys[i]
+        keys[i], keys[front] = keys[front], key
+        if len(items):
+            items[i], items[front] = items[front], items[i]
+        front += (key < pivot) | (or_equal & (key == pivot))
+    return front
+
+
+@kernel
+def select(keys: Floats, items: Ids, start: int, stop: int, nth: int) -> float:
+    """Reorder `keys[start:stop]`, and `items` alike unless it is empty, as if sorted about `nth`."""
+    while True:
+        pivot = keys[start + scramble(start + (stop << 20)) % (stop - start)]
+        front = _partition(keys, items, start, stop, pivot, False)
+        if nth < front:
+            stop = front
+        elif front > start:
+            start = front
+        else:
+            start = _partition(keys, items, start, stop, pivot, True)
+            if nth < start:
+                return pivot
+
+
+@allocator
+def quantile(values: Floats, share: float) -> float:
+    """NumPy's default quantile. Reorders the values."""
+    position = share * (len(values) - 1)
+    nth = int(position)
+    low = select(values, ids(0), 0, len(values), nth)
+    if position == nth:
+        return low
+    high = np.inf
+    for i in range(nth + 1, len(values)):
+        high = min(high, values[i])
+    return low + (high - low) * (position - nth)
+
+
+@allocator
+def tally(values: Floats) -> tuple[float, int]:
+    """The commonest value (of several, the first to get there), and how many values stand alone."""
+    size = 2 * len(values) + 1
+    seen, counts = floats(size, 0.0), ints(size)
+    commonest, most, alone = np.nan, 0, 0
+    for value in values:
+        slot = hash_float(value, 0) % size
+        while counts[slot] and seen[slot] != value:
+            slot = (slot + 1) % size
+        seen[slot] = value
+        counts[slot] += 1
+        alone += (counts[slot] == 1) - (counts[slot] == 2)
+        if counts[slot] > most:
+            commonest, most = value, counts[slot]
+    return commonest, alone

@@ -1,0 +1,97 @@
+"""Distances. Each metric has one routine, which gives the same bits in both directions.
+
+Scans compare *reduced* distances, which skip the Euclidean square root. Ties are decided on the
+finished distance alone.
+"""
+
+import math
+
+from streamlof.engine.arrays import floats
+from streamlof.engine.compiler import allocator, inlined, kernel
+from streamlof.engine.lanes import LANES, Lanes, greater, lesser, load, magnitude, splat
+from streamlof.engine.structs import Floats, new, struct
+
+EUCLIDEAN, MANHATTAN, CHEBYSHEV = range(3)
+
+NEAREST = 1e-150  # rows that differ are at least this far apart, so that densities stay finite
+_WIDEST_GAP = 2e150  # the sum of its squares cannot overflow
+_BOUND_MARGIN = 1 + 1e-6  # wider than any rounding in `finish`
+
+
+@struct
+class Metric:
+    kind: int
+    splitter: float  # 2^s + 1 rounds s bits off every distance
+    plain: bool  # every column is a number of weight 1
+    weights: Floats  # a column of weight 0 is left out
+    caps: Floats  # the most that a column can add: for a category, its weight
+
+
+@allocator
+def new_metric(kind: int, dropped_bits: int, width: int) -> Metric:
+    metric = new(Metric)
+    metric.kind = kind
+    metric.splitter = (1 << dropped_bits) + 1.0
+    metric.plain = True
+    metric.weights = floats(width, 1.0)
+    metric.caps = floats(width, _WIDEST_GAP)
+    return metric
+
+
+@kernel
+def set_weight(metric: Metric, column: int, weight: float, categorical: bool) -> None:
+    """Category codes are whole numbers, so a cap at the weight puts unequal ones one unit apart."""
+    metric.weights[column] = weight
+    metric.caps[column] = weight if categorical else _WIDEST_GAP
+    if categorical or weight != 1.0:
+        metric.plain = False
+
+
+@inlined
+def weighted_gap(metric: Metric, column: int, a: float, b: float) -> float:
+    return min(abs(a - b) * metric.weights[column], metric.caps[column])
+
+
+@inlined
+def _accumulate(metric: Metric, column: int, total: Lanes, gap: Lanes) -> Lanes:
+    if not metric.plain:
+        gap = lesser(magnitude(gap) * splat(metric.weights[column]), splat(metric.caps[column]))
+    if metric.kind == EUCLIDEAN:
+        return total + gap * gap
+    if metric.kind == MANHATTAN:
+        return total + magnitude(gap)
+    return greater(total, magnitude(gap))
+
+
+@inlined
+def to_points(metric: Metric, x: Floats, points: Floats, block: int) -> Lanes:
+    """Reduced distances from x to a block of 32 rows, stored column by column."""
+    total = splat(0.0)
+    for j in range(len(x)):
+        total = _accumulate(metric, j, total, load(points, (block * len(x) + j) * LANES) - splat(x[j]))
+    return total
+
+
+@inlined
+def to_boxes(metric: Metric, x: Floats, low: Floats, high: Floats, block: int) -> Lanes:
+    """The same for 32 boxes. Rounding is monotone, so no row in a box comes out nearer than the box."""
+    total = splat(0.0)
+    for j in range(len(x)):
+        at, value = (block * len(x) + j) * LANES, splat(x[j])
+        gap = greater(greater(load(low, at) - value, value - load(high, at)), splat(0.0))
+        total = _accumulate(metric, j, total, gap)
+    return total
+
+
+@inlined
+def finish(metric: Metric, reduced: float) -> float:
+    """The distance between two rows that differ."""
+    distance = math.sqrt(reduced) if metric.kind == EUCLIDEAN else reduced
+    scaled = distance * metric.splitter
+    return max(scaled - (scaled - distance), NEAREST)
+
+
+@inlined
+def reduced_bound(metric: Metric, radius: float) -> float:
+    """A reduced distance that no row within the radius exceeds."""
+    return (radius * radius if metric.kind == EUCLIDEAN else radius) * _BOUND_MARGIN

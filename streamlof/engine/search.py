@@ -1,0 +1,260 @@
+"""Exact search of the blocks: the rows nearest to x, and the rows whose lists x falls inside.
+
+A sweep measures blocks and keeps the least distance seen in each of a few dozen classes of places. The
+n-th smallest of those minima is a radius that holds at least n rows and seldom many more, so no heap
+is needed.
+"""
+
+import numpy as np
+
+from streamlof.engine.arrays import floats, ids, ints
+from streamlof.engine.blocks import Blocks, blocks_for
+from streamlof.engine.compiler import allocator, inlined, kernel
+from streamlof.engine.lanes import (
+    LANES,
+    at_most,
+    below,
+    count_lanes,
+    first_lane,
+    least,
+    lesser,
+    load,
+    only,
+    splat,
+    store,
+)
+from streamlof.engine.layout import box_distances, groups_in_use, lay_out, nearest_lane
+from streamlof.engine.metric import finish, reduced_bound, to_points
+from streamlof.engine.structs import Floats, Ids, Ints, new, struct
+
+BOXED_FROM = 2048  # fewer distinct rows are scanned faster than they are pruned
+_TRIAL_SWEEPS = 256  # how many sweeps the boxed layout is judged on
+_BOXED_VISIT_COST = 1.5  # in visits of the flat layout, which reads memory in order and tests no box
+
+
+@struct
+class Found:
+    """Nodes with their distances, in no order."""
+
+    count: int
+    nodes: Ids
+    distances: Floats
+
+
+@struct
+class Search:
+    blocks: Blocks
+    visits: int
+    visited: Ints  # the blocks that the last sweep measured
+    reduced: Floats  # and their distances, in that order
+    classes: int
+    minima: Floats
+    group_distances: Floats
+    seeds: Ints  # for each group, the mask of blocks measured ahead of the rest
+    sweeps: int  # since the layout was made
+    trial_visits: int
+    flat_sweeps: int  # how many sweeps to wait before trying boxes again
+
+
+@allocator
+def new_found(capacity: int) -> Found:
+    found = new(Found)
+    found.nodes = ids(capacity)
+    found.distances = floats(capacity + LANES, 0.0)
+    return found
+
+
+@allocator
+def _fit_scratch(search: Search) -> None:
+    count = len(search.blocks.filled)
+    search.visited = ints(count)
+    search.reduced = floats(count * LANES, 0.0)
+    if search.blocks.boxed:
+        search.group_distances = floats(blocks_for(blocks_for(count)) * LANES, 0.0)
+        search.seeds = ints(blocks_for(count))
+
+
+@allocator
+def new_search(blocks: Blocks) -> Search:
+    search = new(Search)
+    search.blocks = blocks
+    return search
+
+
+@allocator
+def _review_layout(search: Search) -> None:
+    """Use boxes while they pay, and draw them afresh once the rows may have turned over."""
+    blocks = search.blocks
+    mean_visits = search.trial_visits / _TRIAL_SWEEPS
+    search.trial_visits = 0
+    if blocks.boxed and (
+        blocks.nodes < BOXED_FROM // 2 or mean_visits * _BOXED_VISIT_COST > blocks_for(blocks.nodes)
+    ):
+        lay_out(blocks, False)
+        search.sweeps, search.flat_sweeps = 0, 2 * blocks.nodes
+    elif blocks.nodes >= BOXED_FROM and search.sweeps >= (
+        3 * blocks.nodes if blocks.boxed else search.flat_sweeps
+    ):
+        lay_out(blocks, True)
+        search.sweeps = 0
+
+
+@allocator
+def _grow_minima(search: Search) -> None:
+    search.minima = floats(search.classes * LANES, 0.0)
+
+
+@inlined
+def _visit(search: Search, x: Floats, block: int) -> None:
+    blocks = search.blocks
+    distances = only(to_points(blocks.metric, x, blocks.points, block), blocks.filled[block])
+    store(search.reduced, search.visits * LANES, distances)
+    search.visited[search.visits] = block
+    at = (search.visits & (search.classes - 1)) * LANES
+    store(search.minima, at, lesser(distances, load(search.minima, at)))
+    search.visits += 1
+
+
+@kernel
+def _visit_group(search: Search, x: Floats, group: int, mask: int) -> None:
+    while mask:
+        _visit(search, x, group * LANES + first_lane(mask))
+        mask &= mask - 1
+
+
+@kernel
+def _radius(search: Search, rank: int) -> float:
+    """A distance within which at least `rank` of the rows measured lie; infinite if too few are known."""
+    if rank == 0:
+        return 0.0
+    minima, size = search.minima, search.classes * LANES
+    nth = 0.0
+    for i in range(size):
+        smaller = 0
+        for at in range(0, size, LANES):
+            smaller += count_lanes(below(load(minima, at), splat(minima[i])))
+        nth = max(nth, minima[i] if smaller < rank else 0.0)
+    return finish(search.blocks.metric, nth) if nth < np.inf else np.inf
+
+
+@kernel
+def _nearest_unseeded_group(search: Search) -> int:
+    group, nearest = -1, np.inf
+    for page in range(blocks_for(groups_in_use(search.blocks))):
+        distances = load(search.group_distances, page * LANES)
+        if least(distances) < nearest:
+            group, nearest = page * LANES + nearest_lane(distances), least(distances)
+    return group
+
+
+@kernel
+def _seed(search: Search, x: Floats, rows: int) -> None:
+    """Measure the nearest blocks of the nearest groups, until about that many rows are known."""
+    blocks = search.blocks
+    while rows > 0:
+        group = _nearest_unseeded_group(search)
+        if group < 0:
+            return
+        search.group_distances[group] = np.inf
+        distances = box_distances(blocks.metric, x, blocks.block_boxes, group)
+        while rows > 0 and blocks.block_boxes.used[group] & ~search.seeds[group]:
+            lane = nearest_lane(only(distances, ~search.seeds[group]))
+            search.seeds[group] |= 1 << lane
+            _visit_group(search, x, group, 1 << lane)
+            rows -= count_lanes(blocks.filled[group * LANES + lane])
+
+
+@kernel
+def _sweep_boxes(search: Search, x: Floats, rank: int, hosts: bool) -> None:
+    blocks = search.blocks
+    pages = blocks_for(groups_in_use(blocks))
+    for page in range(pages):
+        store(search.group_distances, page * LANES, box_distances(blocks.metric, x, blocks.group_boxes, page))
+    _seed(search, x, 3 * rank)
+    bound = reduced_bound(blocks.metric, _radius(search, rank))
+    next_review = 4 * search.visits + 8
+    for page in range(pages):
+        distances = load(search.group_distances, page * LANES)
+        groups = at_most(distances, splat(bound)) | at_most(splat(np.inf), distances)
+        if hosts:
+            groups |= at_most(distances, load(blocks.group_boxes.bounds, page * LANES))
+        while groups:
+            group = page * LANES + first_lane(groups)
+            groups &= groups - 1
+            distances = box_distances(blocks.metric, x, blocks.block_boxes, group)
+            mask = at_most(distances, splat(bound))
+            if hosts:
+                mask |= at_most(distances, load(blocks.block_boxes.bounds, group * LANES))
+            _visit_group(search, x, group, mask & ~search.seeds[group])
+            search.seeds[group] = 0
+            if search.visits > next_review:
+                bound = reduced_bound(blocks.metric, _radius(search, rank))
+                next_review *= 2
+    search.trial_visits += search.visits
+
+
+@kernel
+def sweep(search: Search, x: Floats, fewest: int, target: int, hosts: bool) -> float:
+    """Measure every block that matters. Return a radius that holds `fewest` rows or more, about `target`.
+
+    With `hosts`, blocks also matter if x may be within the bound of a node in them.
+    """
+    blocks = search.blocks
+    if search.sweeps % _TRIAL_SWEEPS == 0 and (blocks.boxed or blocks.nodes >= BOXED_FROM):
+        _review_layout(search)
+    search.sweeps += 1
+    if len(search.visited) != len(blocks.filled) or blocks.boxed != (len(search.seeds) > 0):
+        _fit_scratch(search)
+    search.classes = 1  # a power of two
+    while search.classes * LANES < target:
+        search.classes *= 2
+    size = search.classes * LANES
+    if len(search.minima) < size:
+        _grow_minima(search)
+    for at in range(0, size, LANES):
+        store(search.minima, at, splat(np.inf))
+    # Near rows that share a class hide each other, so the radius of this rank holds about `target` rows.
+    rank = max(fewest, 2 * size * target // (2 * size + target))
+    search.visits = 0
+    if blocks.boxed:
+        _sweep_boxes(search, x, rank, hosts)
+    else:
+        for block in range(blocks.extent):
+            _visit(search, x, block)
+    return _radius(search, rank)
+
+
+@kernel
+def collect(search: Search, radius: float, twin: int, found: Found) -> None:
+    """Gather the swept rows within the radius or, if it is NaN, those that may be within their own bound.
+
+    `twin` is the node equal to x, if any: the only one at distance 0.
+    """
+    blocks, reduced, nodes, distances = search.blocks, search.reduced, found.nodes, found.distances
+    bound = splat(reduced_bound(blocks.metric, radius))
+    count = 0
+    for visit in range(search.visits):
+        start = search.visited[visit] * LANES
+        if np.isnan(radius):
+            bound = load(blocks.bounds, start)
+        mask = at_most(load(reduced, visit * LANES), bound)
+        while mask:
+            lane = first_lane(mask)
+            mask &= mask - 1
+            nodes[count] = blocks.node_at[start + lane]
+            distances[count] = reduced[visit * LANES + lane]
+            count += 1
+    found.count = 0
+    for i in range(count):
+        distance = 0.0 if nodes[i] == twin else finish(blocks.metric, distances[i])
+        nodes[found.count], distances[found.count] = nodes[i], distance
+        found.count += not distance > radius
+
+
+@kernel
+def distance_to(search: Search, x: Floats, node: int) -> float:
+    """The distance from x to a node that differs from it."""
+    blocks = search.blocks
+    place = np.int64(blocks.place_of[node])
+    distances = to_points(blocks.metric, x, blocks.points, place // LANES)
+    return finish(blocks.metric, least(only(distances, 1 << place % LANES)))
