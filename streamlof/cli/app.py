@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from streamlof.cli.commands import demo, score
+
 
 def _show_version(asked: bool) -> None:
     if asked:
@@ -23,6 +25,8 @@ def _root(
 def build_app() -> typer.Typer:
     app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
     app.callback()(_root)
+    app.command()(score)
+    app.command()(demo)
     for entry in entry_points(group="streamlof.commands"):
         try:
             app.command(entry.name)(entry.load())

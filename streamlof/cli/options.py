@@ -53,14 +53,18 @@ def _pairs(flag: str, values: Sequence[str] | None, words: Sequence[str] = ()) -
     return pairs
 
 
-def _group(panel: str) -> Callable[..., Any]:
+def option_group(panel: str) -> Callable[..., Any]:
     def option(help: str, *flags: str, **more: Any) -> Any:
         return typer.Option(*flags, help=help, rich_help_panel=panel, show_default=False, **more)
 
     return option
 
 
-_detector, _field, _keyed = _group("Detector"), _group("Fields"), _group("One model for each key")
+_detector, _field, _keyed = (
+    option_group("Detector"),
+    option_group("Fields"),
+    option_group("One model for each key"),
+)
 _DURATION: dict[str, Any] = {"parser": parse_duration, "metavar": "DURATION"}
 
 
@@ -156,7 +160,7 @@ class ModelOptions:
 
     def _detector_name(self) -> str:
         owners = {flag: owner for flag, owner in _ONLY_FOR.items() if getattr(self, flag) is not None}
-        name = self.detector or next(iter(owners.values()), "auto")
+        name: str = self.detector or [*owners.values(), "auto"][0]
         for flag, owner in owners.items():
             if owner != name:
                 chosen_by = f"--detector {name}" if self.detector else f"--{next(iter(owners))}"

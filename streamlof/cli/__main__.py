@@ -1,0 +1,3 @@
+from streamlof.cli import main
+
+main()

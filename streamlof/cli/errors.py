@@ -1,0 +1,9 @@
+"""The two ways in which a command ends early."""
+
+
+class UserError(Exception):
+    """Something the user can put right. It is printed as a message, never as a traceback."""
+
+
+class Stopped(Exception):
+    """A signal arrived, or the output failed, while the command was waiting for input."""

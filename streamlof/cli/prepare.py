@@ -1,0 +1,158 @@
+"""A batch as it was read, turned into the rows that the model takes. Roles stay the library's to infer."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+import streamlof
+from streamlof.cli.columns import Survey, sample_of
+from streamlof.cli.job import ReadOptions
+from streamlof.cli.reading.batch import Batch, Reader, Record, as_text
+from streamlof.cli.spelling.dates import TimeColumn
+from streamlof.cli.spelling.numbers import NumberColumn, settle_mark
+
+_TOTALS = r"(?i)^\s*((grand |sub-?)?totals?|sum|summe|gesamt|average|mean)\s*:?\s*$"
+
+
+class Preparer:
+    def __init__(
+        self,
+        reader: Reader,
+        options: ReadOptions,
+        survey: Survey,
+        fields: "streamlof.Fields",
+        key: str | None,
+        label: str | None,
+    ) -> None:
+        self._reader, self._decimal = reader, options.decimal
+        self._verbatim = {key, *fields.categorical}
+        wanted = {key, fields.time, *(fields.features or ()), *fields.numeric, *fields.categorical}
+        wanted |= {*fields.log, *fields.cyclic}
+        times = [name for name in survey.times + survey.clocks if name not in wanted]
+        self.time = fields.time or next(iter(times), None)
+        self._clock = survey.clock_for(self.time)
+        self._event_time = TimeColumn(fields.time, options.time_format) if fields.time else None
+        self.left_out = dict.fromkeys(times, "time")
+        self.left_out |= {name: why for name, why in reader.left_out.items() if name not in wanted}
+        if label:
+            self.left_out[label] = "label"
+        if reader.format != "jsonl":
+            unused = set(fields.ignore) | (set(reader.names) - wanted if fields.features else set())
+            self._verbatim |= unused
+        self._missing = _pattern_of(options.missing)
+        self._numbers: dict[str, NumberColumn | None] = {}
+        self._may_have_totals = bool(reader.delimiter)
+
+    @property
+    def decimal_comma(self) -> bool:
+        return any(column.mark == "," for column in list(self._numbers.values()) if column)
+
+    def times(self, batch: Batch) -> pa.Array:
+        """The time of each row, as it was written."""
+        assert self.time is not None
+        text = batch.text(self.time)
+        if self._clock:
+            parts = map(pc.utf8_trim_whitespace, (text, batch.text(self._clock)))
+            return pc.binary_join_element_wise(*parts, " ")
+        return text
+
+    def prepare(self, batch: Batch) -> pa.Table | list[Record]:
+        """The rows of `batch` that have no error so far."""
+        self._mark_totals(batch)
+        good = np.ones(len(batch), bool)
+        good[list(batch.errors)] = False
+        if isinstance(batch.rows, list):
+            return [row for row, keep in zip(self._records(batch), good, strict=True) if keep]
+        table = self._table(batch)
+        return table.filter(good) if batch.errors else table
+
+    def _mark_totals(self, batch: Batch) -> None:
+        """A spreadsheet's totals row has its caption where the other rows have a time or an id."""
+        if not self._may_have_totals:
+            return
+        name = self._reader.names[0]
+        captions = pc.match_substring_regex(batch.text(name), _TOTALS)
+        if captions.true_count and (name == self.time or streamlof.infer_role(name, "a") == "id"):
+            batch.errors |= dict.fromkeys(pc.indices_nonzero(captions).to_pylist(), "a totals row, not data")
+
+    def _records(self, batch: Batch) -> list[Record]:
+        rows = batch.rows
+        if self.left_out:
+            rows = [{name: value for name, value in row.items() if name not in self.left_out} for row in rows]
+        if self._missing:
+            is_missing = re.compile(self._missing).match
+            rows = [{k: None if is_missing(as_text(v) or "") else v for k, v in row.items()} for row in rows]
+        if self._event_time:
+            times = self._read_times(batch).to_pylist()
+            rows = [row | {self._event_time.name: time} for row, time in zip(rows, times, strict=True)]
+        return rows
+
+    def _table(self, batch: Batch) -> pa.Table:
+        table: pa.Table = batch.rows
+        names = [name for name in table.column_names if name not in self.left_out]
+        columns = {name: self._plain(table[name].combine_chunks()) for name in names}
+        texts = [name for name in names if pa.types.is_string(columns[name].type) and name != self.time]
+        for name in texts:
+            if name not in self._numbers and name not in self._verbatim:
+                self._meet(batch, name, columns[name])
+        for name in texts:
+            columns[name] = self._read_text(batch, name, columns[name])
+        if self._event_time and not pa.types.is_timestamp(columns[self._event_time.name].type):
+            columns[self._event_time.name] = self._read_times(batch)
+        return pa.table(columns) if columns else table.select([])
+
+    def _plain(self, column: pa.Array) -> pa.Array:
+        """Parquet's many types as the few that the library takes, and --missing values as nulls."""
+        if pa.types.is_dictionary(column.type):
+            column = column.dictionary_decode()
+        if pa.types.is_duration(column.type):
+            column = pc.divide(column.cast(pa.duration("us"), safe=False).cast(pa.int64()), 1e6)
+        elif pa.types.is_decimal(column.type):
+            column = column.cast(pa.string()).cast(pa.float64())
+        elif pa.types.is_large_string(column.type) or pa.types.is_string_view(column.type):
+            column = column.cast(pa.string())
+        if self._missing and not pa.types.is_nested(column.type):
+            column = pc.if_else(
+                pc.match_substring_regex(column.cast(pa.string()), self._missing), None, column
+            )
+        return column
+
+    def _meet(self, batch: Batch, name: str, text: pa.Array) -> None:
+        """Tell from a column's first values whether it spells numbers, and with which decimal mark."""
+        sample = sample_of(batch, name)
+        if len(sample):
+            column = NumberColumn(name, sample, self._decimal)
+            spells_numbers = column.share_of_numbers(sample) >= 0.5 and streamlof.infer_role(name, 1) != "id"
+            self._numbers[name] = column if spells_numbers else None
+            if spells_numbers:
+                column.learn_mark(text)
+
+    def _read_text(self, batch: Batch, name: str, text: pa.Array) -> pa.Array:
+        def settle(column: NumberColumn, index: int, value: str) -> str:
+            where = f"{self._reader.unit} {batch.lines[index]}"
+            others = filter(None, self._numbers.values())
+            rest = (later.text(name) for later in self._reader.look_ahead())
+            return settle_mark(column, value, where, others, self._reader.delimiter, rest)
+
+        if column := self._numbers.get(name):
+            return column.read(text, settle)
+        return pc.utf8_normalize(pc.utf8_trim_whitespace(text), "NFC")
+
+    def _read_times(self, batch: Batch) -> Any:
+        def rest() -> Iterator[pa.Array]:
+            return map(self.times, self._reader.look_ahead())
+
+        assert self._event_time is not None
+        return self._event_time.read(self.times(batch), rest())
+
+
+def _pattern_of(missing: Any) -> str | None:
+    """Matches the --missing values; -999 stands for -999.0 too."""
+    spellings = [
+        re.escape(value) + (r"([.,]0*)?" if value.lstrip("-").isdigit() else "") for value in missing
+    ]
+    return rf"^\s*({'|'.join(spellings)})\s*$" if spellings else None

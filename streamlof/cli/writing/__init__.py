@@ -1,0 +1,1 @@
+"""Scored rows out, in any of the formats that are read."""
