@@ -1,1 +1,56 @@
-"""Exact sliding-window outlier detection for streams."""
+"""Exact sliding-window outlier detection for streams.
+
+Names are imported when first used, so that `streamlof --help` does not wait for numba.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from streamlof.detectors.lof import LocalOutlierFactor as LocalOutlierFactor
+    from streamlof.detectors.natural_neighbors import NaturalNeighbors as NaturalNeighbors
+    from streamlof.detectors.per_key import PerKey as PerKey
+    from streamlof.detectors.stream_lof import StreamLOF as StreamLOF
+    from streamlof.engine.handles import warm_up as warm_up
+    from streamlof.errors import BadRow as BadRow
+    from streamlof.errors import SnapshotError as SnapshotError
+    from streamlof.fields.settings import Fields as Fields
+    from streamlof.fields.values import infer_role as infer_role
+    from streamlof.snapshots import load as load
+    from streamlof.streams.records import Checkpoint as Checkpoint
+    from streamlof.streams.results import Detection as Detection
+    from streamlof.streams.results import Detections as Detections
+    from streamlof.streams.results import Reason as Reason
+    from streamlof.streams.results import WindowOutlier as WindowOutlier
+
+_MODULES = {
+    "BadRow": "errors",
+    "Checkpoint": "streams.records",
+    "Detection": "streams.results",
+    "Detections": "streams.results",
+    "Fields": "fields.settings",
+    "LocalOutlierFactor": "detectors.lof",
+    "NaturalNeighbors": "detectors.natural_neighbors",
+    "PerKey": "detectors.per_key",
+    "Reason": "streams.results",
+    "SnapshotError": "errors",
+    "StreamLOF": "detectors.stream_lof",
+    "WindowOutlier": "streams.results",
+    "infer_role": "fields.values",
+    "load": "snapshots",
+    "warm_up": "engine.handles",
+}
+__all__ = list(_MODULES)
+
+
+def __dir__() -> list[str]:
+    return __all__
+
+
+if not TYPE_CHECKING:  # so that a type checker still catches a misspelt name
+
+    def __getattr__(name: str) -> Any:
+        if name not in _MODULES:
+            raise AttributeError(f"module 'streamlof' has no attribute {name!r}")
+        globals()[name] = getattr(importlib.import_module(f"streamlof.{_MODULES[name]}"), name)
+        return globals()[name]

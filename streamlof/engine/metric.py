@@ -14,7 +14,7 @@ from streamlof.engine.structs import Floats, new, struct
 EUCLIDEAN, MANHATTAN, CHEBYSHEV = range(3)
 
 NEAREST = 1e-150  # rows that differ are at least this far apart, so that densities stay finite
-_WIDEST_GAP = 2e150  # the sum of its squares cannot overflow
+NO_CAP = 2e150  # the widest gap between two numbers; a sum of its squares cannot overflow
 _BOUND_MARGIN = 1 + 1e-6  # wider than any rounding in `finish`
 
 
@@ -28,22 +28,21 @@ class Metric:
 
 
 @allocator
-def new_metric(kind: int, dropped_bits: int, width: int) -> Metric:
+def new_metric(kind: int, splitter: float, width: int) -> Metric:
     metric = new(Metric)
     metric.kind = kind
-    metric.splitter = (1 << dropped_bits) + 1.0
+    metric.splitter = splitter
     metric.plain = True
     metric.weights = floats(width, 1.0)
-    metric.caps = floats(width, _WIDEST_GAP)
+    metric.caps = floats(width, NO_CAP)
     return metric
 
 
 @kernel
-def set_weight(metric: Metric, column: int, weight: float, categorical: bool) -> None:
+def set_weight(metric: Metric, column: int, weight: float, cap: float) -> None:
     """Category codes are whole numbers, so a cap at the weight puts unequal ones one unit apart."""
-    metric.weights[column] = weight
-    metric.caps[column] = weight if categorical else _WIDEST_GAP
-    if categorical or weight != 1.0:
+    metric.weights[column], metric.caps[column] = weight, cap
+    if weight != 1.0 or cap != NO_CAP:
         metric.plain = False
 
 

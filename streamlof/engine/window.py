@@ -9,8 +9,8 @@ from streamlof.engine.arrays import floats, quantile, tally
 from streamlof.engine.compiler import allocator, inlined, kernel
 from streamlof.engine.graph import Graph, arrive, expire, load_row, new_graph, set_k
 from streamlof.engine.metric import Metric, new_metric, set_weight
-from streamlof.engine.ring import Ring, column_values, copy_row, new_ring, pop, push, time_at
-from streamlof.engine.structs import Floats, new, struct
+from streamlof.engine.ring import Ring, column_values, copy_row, new_ring, pop, push, rearrange, time_at
+from streamlof.engine.structs import Floats, Ints, new, struct
 
 _SPARE_ROWS = 32
 
@@ -27,11 +27,11 @@ class Window:
 
 
 @allocator
-def new_window(size: int, metric: int, dropped_bits: int) -> Window:
+def new_window(size: int, metric: int, splitter: float) -> Window:
     window = new(Window)
     window.size = size
     window.ring = new_ring(0, size + 1)
-    window.metric = new_metric(metric, dropped_bits, 0)
+    window.metric = new_metric(metric, splitter, 0)
     return window
 
 
@@ -61,10 +61,22 @@ def ready_graph(window: Window, k: int) -> None:
 
 
 @kernel
-def reweigh(window: Window, column: int, weight: float, categorical: bool) -> None:
-    if weight != window.metric.weights[column]:
+def reweigh(window: Window, column: int, weight: float, cap: float) -> None:
+    if weight != window.metric.weights[column] or cap != window.metric.caps[column]:
         drop_graph(window)
-    set_weight(window.metric, column, weight, categorical)
+    set_weight(window.metric, column, weight, cap)
+
+
+@allocator
+def rearrange_window(window: Window, sources: Ints, fills: Floats) -> None:
+    """Change the columns as `rearrange` does. A new column is a number of weight 1."""
+    drop_graph(window)
+    rearrange(window.ring, sources, fills)
+    old, window.typical_known = window.metric, False
+    window.metric = new_metric(old.kind, old.splitter, len(sources))
+    for j in range(len(sources)):
+        if sources[j] >= 0:
+            set_weight(window.metric, j, old.weights[sources[j]], old.caps[sources[j]])
 
 
 @kernel

@@ -1,0 +1,1 @@
+"""The public detectors: their settings, and one interface over a stream."""

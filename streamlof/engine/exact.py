@@ -1,0 +1,103 @@
+"""The two exact detectors: a plain window, scored by a textbook factor."""
+
+import numpy as np
+
+from streamlof.engine.arrays import quantile, tally
+from streamlof.engine.compiler import allocator, inlined, kernel
+from streamlof.engine.factors import NANOF, NOF, new_row_factor, window_factors
+from streamlof.engine.graph import probe
+from streamlof.engine.model import FIXED_K, Model, is_ready
+from streamlof.engine.natural import eigenvalue, nof_k
+from streamlof.engine.ring import column_values
+from streamlof.engine.structs import Floats
+from streamlof.engine.tail import tail_cut
+from streamlof.engine.window import Window, admit, drop_graph, expire_until, ready_graph, reweigh
+
+LEAST_CUT = 2.0
+_SHOULDER, _REACH = 0.85, 5.0
+_REFRESHES = 10  # for each window's worth of rows
+_ID_EVIDENCE = 10  # rows in which a column of ids shows itself
+_ID_SHARE = 0.8  # of its values that stand alone
+
+
+@allocator
+def holds_ids(window: Window, at: int, age: int) -> bool:
+    """Whether hardly a category repeats. Such a column would only add the same to every distance."""
+    values = column_values(window.ring, at, age)
+    return len(values) >= _ID_EVIDENCE and tally(values)[1] > _ID_SHARE * len(values)
+
+
+@allocator
+def window_threshold(model: Model, scores: Floats) -> float:
+    """The threshold that a window's in-sample scores give. Reorders them."""
+    settings = model.settings
+    if not np.isnan(settings.threshold):
+        return settings.threshold
+    if not np.isnan(settings.contamination):
+        return quantile(scores, 1 - settings.contamination)
+    shift = 1.0 if settings.factor == NANOF else 0.0  # its ordinary scores are near 0, not near 1
+    for i in range(len(scores)):
+        scores[i] += shift
+    return max(tail_cut(scores, _SHOULDER, _REACH) - shift, LEAST_CUT)
+
+
+@kernel
+def present_k(model: Model) -> tuple[int, int]:
+    """The factor's k, and λ if the detector has one, for the window as it stands."""
+    if model.settings.detector == FIXED_K:
+        return model.settings.k, 0
+    ready_graph(model.window, model.progress.k)
+    found = eigenvalue(model.window.graph)
+    return nof_k(model.window.graph) if model.settings.factor == NOF else found, found
+
+
+@allocator
+def _refresh(model: Model) -> None:
+    progress = model.progress
+    progress.k, progress.eigenvalue = present_k(model)
+    if np.isnan(model.settings.threshold):
+        ready_graph(model.window, progress.k)
+        progress.threshold = window_threshold(
+            model, window_factors(model.window.graph, model.settings.factor)
+        )
+
+
+@kernel
+def score_exact(model: Model) -> None:
+    ready_graph(model.window, model.progress.k)
+    graph = model.window.graph
+    model.score = new_row_factor(graph, model.settings.factor, probe(graph, model.row))
+    model.threshold = model.progress.threshold
+
+
+@inlined
+def _has_young_category(model: Model) -> bool:
+    young = False
+    for column in model.columns:
+        young |= column.categorical and column.age == _ID_EVIDENCE
+    return young
+
+
+@kernel
+def learn_exact(model: Model, unscored: int) -> None:
+    """Learn `model.row`. `unscored` more rows will be learnt before any is scored."""
+    window, progress = model.window, model.progress
+    if unscored > window.ring.count // 2 + 16:
+        drop_graph(window)  # a new one will cost less than keeping this one up
+    admit(window, model.row, progress.clock)
+    if model.settings.duration < np.inf:
+        expire_until(window, progress.clock - model.settings.duration)
+    progress.since_refresh += 1
+    held = window.ring.count
+    due = progress.k == 0 or progress.since_refresh * _REFRESHES >= held or _has_young_category(model)
+    if due:
+        progress.since_refresh = 0
+        for at in range(len(model.columns)):
+            if model.columns[at].categorical:
+                reweigh(window, at, 0.0 if holds_ids(window, at, model.columns[at].age) else 1.0, 1.0)
+    if not is_ready(model):
+        progress.k, progress.eigenvalue, progress.threshold = 0, 0, LEAST_CUT
+    elif due and unscored * _REFRESHES >= min(held + unscored, window.size):
+        progress.k = max(progress.k, 1)  # a later refresh would overwrite this one unread
+    elif due:
+        _refresh(model)

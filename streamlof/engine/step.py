@@ -1,0 +1,150 @@
+"""The whole step for a row: form it, score it, judge it, learn it. A job is many steps over many models."""
+
+import math
+
+import numpy as np
+
+from streamlof.engine.compiler import entry, kernel
+from streamlof.engine.exact import LEAST_CUT, learn_exact, score_exact
+from streamlof.engine.explain import explain
+from streamlof.engine.graph import probe
+from streamlof.engine.guarded import learn_guarded, score_guarded
+from streamlof.engine.model import (
+    FIXED_K,
+    GUARDED,
+    Columns,
+    Model,
+    choose_columns,
+    count_row,
+    derived_bytes,
+    drop_derived,
+    is_ready,
+    take_row,
+)
+from streamlof.engine.natural import has_edge
+from streamlof.engine.structs import Floats, Ints, Table, address_of, borrow, new, struct
+from streamlof.engine.window import ready_graph
+
+# What a job does, as bits.
+SCORE, JUDGE, LEARN, EXPLAIN = 1, 2, 4, 8
+SHARED = 16  # the rows have been through their key's model, which worked out their gaps
+
+# What it finds of a row.
+BAD, NOT_READY, ORDINARY, OUTLIER, LOCAL_OUTLIER, GLOBAL_OUTLIER = range(6)
+
+
+@struct
+class Job:
+    columns: Columns  # in order of name
+    gap: int  # the number of the column for the time since the model's last row, or -1
+    values: Table
+    times: Floats
+    order: Ints  # the rows, model by model
+    edges: Ints  # where each model's run starts in `order`, and where the last one ends
+    models: Ints  # their addresses
+    growth: Ints  # the bytes by which each model's graphs grew
+    scores: Floats
+    thresholds: Floats
+    verdicts: Ints
+    blame: Table
+    expected: Table
+
+
+@entry
+def new_job(
+    columns: Columns,
+    gap: int,
+    values: Table,
+    times: Floats,
+    order: Ints,
+    edges: Ints,
+    models: Ints,
+    growth: Ints,
+    scores: Floats,
+    thresholds: Floats,
+    verdicts: Ints,
+    blame: Table,
+    expected: Table,
+) -> tuple[Job, int]:
+    job = new(Job)
+    job.columns, job.gap, job.values, job.times = columns, gap, values, times
+    job.order, job.edges, job.models, job.growth = order, edges, models, growth
+    job.scores, job.thresholds, job.verdicts = scores, thresholds, verdicts
+    job.blame, job.expected = blame, expected
+    return job, address_of(job)
+
+
+@kernel
+def _kind_of_outlier(model: Model) -> int:
+    if model.settings.detector == FIXED_K:
+        return OUTLIER
+    ready_graph(model.window, model.progress.eigenvalue)
+    graph = model.window.graph
+    return LOCAL_OUTLIER if has_edge(graph, probe(graph, model.row), 0) else GLOBAL_OUTLIER
+
+
+@kernel
+def _judge(model: Model, job: Job, row: int, mode: int) -> None:
+    settings = model.settings
+    ready = is_ready(model)
+    model.score, model.threshold, model.judge = 0.0, LEAST_CUT, 0
+    if ready and settings.detector == GUARDED:
+        score_guarded(model)  # it learns from this score too
+    elif ready and mode & SCORE:
+        score_exact(model)
+    threshold = model.threshold if np.isnan(settings.threshold) else settings.threshold
+    flagged = ready and mode & JUDGE > 0 and model.score > threshold
+    if flagged or (ready and mode & EXPLAIN):
+        for number in range(len(job.columns)):
+            job.expected[row, number] = np.nan  # stays so in a column that plays no part
+        explain(
+            model, (model.recent if model.judge else model.window).graph, job.blame[row], job.expected[row]
+        )
+    job.scores[row], job.thresholds[row] = model.score, threshold
+    job.verdicts[row] = _kind_of_outlier(model) if flagged else ORDINARY if ready else NOT_READY
+
+
+@kernel
+def _step(model: Model, job: Job, row: int, mode: int, rows_after: int) -> None:
+    values, time = job.values[row], job.times[row]
+    if job.gap >= 0 and not mode & SHARED:
+        gap = time - model.progress.clock
+        values[job.gap] = math.log1p(max(gap, 0.0)) if math.isfinite(gap) else np.nan
+    has_unseen_column = take_row(model, values)
+    _judge(model, job, row, mode)
+    if not mode & LEARN:
+        return
+    if has_unseen_column:
+        choose_columns(model, job.columns, values, -1)
+        take_row(model, values)
+    count_row(model, values, time)
+    if model.settings.detector == GUARDED:
+        learn_guarded(model)
+    else:
+        learn_exact(model, 0 if mode & SCORE else rows_after)
+
+
+@kernel
+def _run(job: Job, mode: int, first: int, last: int, allowance: int) -> None:
+    for run in range(first, last):
+        model = borrow(Model, job.models[run])
+        before = derived_bytes(model)
+        end = job.edges[run + 1]
+        for at in range(job.edges[run], end):
+            _step(model, job, job.order[at], mode, end - at - 1)
+        growth = derived_bytes(model) - before
+        if growth > max(allowance, 0):
+            drop_derived(model)
+            growth = -before
+        allowance -= growth
+        job.growth[run] = growth
+
+
+@entry
+def run(job: int, mode: int, first: int, last: int, allowance: int) -> int:
+    """Take the models from `first` up to `last` through their rows.
+
+    A model that would grow the graphs by more than `allowance` bytes in all gives its own up.
+    """
+    _run(borrow(Job, job), mode, first, last, allowance)
+    return 1

@@ -1,0 +1,1 @@
+"""From the fields of users' rows to the finite coordinates that the engine sees."""

@@ -1,0 +1,109 @@
+"""What users say about their fields."""
+
+import dataclasses
+import itertools
+import math
+from collections.abc import Iterable, Mapping
+from numbers import Real
+from typing import Any
+
+PERIODS = {"day": 86_400.0, "week": 604_800.0}
+Name = str | int
+
+
+def _names(setting: str, given: Any) -> tuple[str, ...]:
+    names = [given] if isinstance(given, Name) or not isinstance(given, Iterable) else list(given)
+    if not all(isinstance(name, Name) or hasattr(name, "__index__") for name in names):
+        raise ValueError(f"{setting} must be field names, not {given!r}")
+    return tuple(dict.fromkeys(map(str, sorted(names, key=str) if isinstance(given, set) else names)))
+
+
+def _period(name: Name, period: Any) -> float:
+    length = PERIODS.get(period) if isinstance(period, str) else period
+    if not isinstance(length, Real) or not 0 < float(length) < math.inf:
+        raise ValueError(f"the period of {name!r} must be a positive number, 'day' or 'week', not {period!r}")
+    return float(length)
+
+
+def _covers(names: Iterable[Name], name: str) -> bool:
+    return any(name == outer or name.startswith(f"{outer}.") for outer in names)
+
+
+@dataclasses.dataclass(frozen=True)
+class Fields:
+    """Roles for fields. A field that is not named here gets its role from its first values.
+
+    Nested objects have dotted names, and naming an object names all that is in it.
+
+    Parameters
+    ----------
+    features
+        Use only these fields. They also name the columns of an array.
+    ignore
+        Leave these fields out.
+    time
+        The field that holds event time. It is not a feature unless it is also cyclic.
+    numeric, categorical
+        Take these as numbers, or as categories, whatever they look like.
+    log
+        Compare these as `sign(x) * log(1 + |x|)`.
+    cyclic
+        The period of each field that wraps round: a number, "day" or "week".
+    gap
+        Add the time since the model's last row as a feature.
+    skip_counters
+        Leave out a field whose first values count 1, 2, 3 and so on.
+    """
+
+    features: Iterable[Name] | None = None
+    ignore: Iterable[Name] = ()
+    time: Name | None = None
+    numeric: Iterable[Name] = ()
+    categorical: Iterable[Name] = ()
+    log: Iterable[Name] = ()
+    cyclic: Mapping[Name, float | str] = dataclasses.field(default_factory=dict)
+    gap: bool = False
+    skip_counters: bool = False
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.cyclic, Mapping):
+            raise ValueError(f"cyclic must map each field to its period, not {self.cyclic!r}")
+        tidy: dict[str, Any] = {
+            name: _names(name, getattr(self, name)) for name in ("ignore", "numeric", "categorical", "log")
+        }
+        tidy["cyclic"] = dict(sorted((str(name), _period(name, p)) for name, p in self.cyclic.items()))
+        for (one, names), (other, others) in itertools.combinations(tidy.items(), 2):
+            if both := sorted(set(names) & set(others)):
+                raise ValueError(f"field {both[0]!r} is named in both {one} and {other}")
+        if self.features is not None:
+            tidy["features"] = _names("features", self.features)
+            if not tidy["features"]:
+                raise ValueError("features must name at least one field, or be None")
+            if both := sorted(set(tidy["features"]) & set(tidy["ignore"])):
+                raise ValueError(f"field {both[0]!r} is named in both features and ignore")
+        tidy["time"] = None if self.time is None else str(self.time)
+        tidy["gap"], tidy["skip_counters"] = bool(self.gap), bool(self.skip_counters)
+        for name, value in tidy.items():
+            object.__setattr__(self, name, value)
+
+    def is_feature(self, name: str) -> bool:
+        """Whether `features` names the field."""
+        return _covers(self.features or (), name)
+
+    def role_of(self, name: str) -> str | None:
+        """The role that these settings give a field, or None if it is left to inference."""
+        if _covers(self.ignore, name) and name != self.time:
+            return "ignored"
+        if name in self.cyclic:
+            return "cyclic"
+        if name == self.time:
+            return "time"
+        for role, names in ("number", self.numeric), ("category", self.categorical), ("log", self.log):
+            if _covers(names, name):
+                return role
+        return "ignored" if self.features is not None and not self.is_feature(name) else None
+
+    def reaches_into(self, name: str) -> bool:
+        """Whether a field inside this object is named."""
+        named = *(self.features or ()), *self.numeric, *self.categorical, *self.log, *self.cyclic, self.time
+        return any(str(inner).startswith(f"{name}.") for inner in named)

@@ -1,0 +1,159 @@
+"""Reading one value: as a number, a category, a key or a time. A failure is a ValueError that says why."""
+
+import hashlib
+import math
+import re
+import reprlib
+from datetime import UTC, date, datetime, time, timedelta
+from decimal import Decimal
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+LARGEST = 1e150
+LATEST = 1e11  # epoch seconds, in the year 5138; anything larger is in milliseconds or finer
+LONGEST_KEY = 4096
+
+_EPOCH, _MICROSECOND = datetime(1970, 1, 1, tzinfo=UTC), timedelta(microseconds=1)
+_MISSING = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "\\n", "-", "--", "?"})
+_MISSING_NUMBER = frozenset({"none", "nil", "missing"})  # these can also be categories
+_TRUTH = {"true": 1.0, "false": 0.0}
+_ISO_DATE = re.compile(r"\s*\d{4}-\d\d-\d\d")
+_TIME_NAME = re.compile(r"(^|[_. -])(time|timestamp|datetime|date|ts|epoch|at)([_. -](m|u|n)?s)?$")
+_OWN_ID_NAME = re.compile(r"_?(id|uuid|guid)")
+_ID_NAME = re.compile(r"[_. -](id|uuid|guid)$")
+_CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
+
+shown = reprlib.repr  # a value in a message, cut short
+
+
+def is_missing(value: Any) -> bool:
+    if isinstance(value, str):
+        return value.strip().lower() in _MISSING
+    if value is None or type(value).__name__ in ("NAType", "NaTType", "MaskedConstant"):
+        return True
+    return isinstance(value, Real | Decimal | np.datetime64 | np.timedelta64) and bool(value != value)
+
+
+def to_number(value: Any) -> float:
+    """NaN for a missing value."""
+    try:
+        if isinstance(value, timedelta | np.timedelta64):
+            number = float(np.timedelta64(value) / np.timedelta64(1, "s"))
+        elif isinstance(value, str | float | int | Real | Decimal | np.bool_):
+            number = float(value)
+        else:
+            raise ValueError
+    except OverflowError:
+        raise ValueError(f"it is larger than the limit of {LARGEST:g}") from None
+    except ValueError:
+        word = value.strip().lower() if isinstance(value, str) else None
+        if word in _TRUTH:
+            return _TRUTH[word]
+        if word in _MISSING_NUMBER or is_missing(value):
+            return math.nan
+        raise ValueError(f"{shown(value)} is not a number") from None
+    if abs(number) > LARGEST:
+        problem = "infinite" if math.isinf(number) else f"larger than the limit of {LARGEST:g}"
+        raise ValueError(f"{shown(value)} is {problem}")
+    return number
+
+
+def looks_numeric(value: Any) -> bool:
+    if not isinstance(value, str):
+        return isinstance(value, Real | Decimal | np.bool_ | timedelta | np.timedelta64)
+    try:
+        float(value)
+    except ValueError:
+        return value.strip().lower() in _TRUTH
+    return True
+
+
+def to_text(value: Any) -> str:
+    """One spelling for each category or key: 17, 17.0 and "17" are the same."""
+    if isinstance(value, str):
+        if not value.isascii():
+            value.encode()  # refuses half a surrogate pair, which could not be saved
+        return str(value)
+    if isinstance(value, bool | np.bool_):
+        return "true" if value else "false"
+    if isinstance(value, Integral):
+        return str(int(value))
+    if isinstance(value, Real | Decimal):
+        number = to_number(value)
+        return str(int(value)) if number.is_integer() else repr(number)  # type: ignore[call-overload]
+    if isinstance(value, date | time) or type(value).__name__ == "UUID":
+        return str(value)
+    raise ValueError(f"{shown(value)} is not a number or text")
+
+
+def to_key(value: Any) -> str:
+    key = "" if not isinstance(value, str) and is_missing(value) else to_text(value)
+    if not key:
+        raise ValueError("the key is missing")
+    if len(key) > LONGEST_KEY:
+        raise ValueError(f"the key is longer than the limit of {LONGEST_KEY} characters")
+    return key
+
+
+def category_code(text: str) -> float:
+    """A whole number for a category. It needs no table, so a field of unique ids takes no memory."""
+    return float(int.from_bytes(hashlib.blake2b(text.encode(), digest_size=6).digest()))
+
+
+def _parse_time(text: str) -> datetime | float:
+    try:
+        return datetime.fromisoformat(text.strip()) if _ISO_DATE.match(text) else float(text)
+    except ValueError:
+        raise ValueError(f"{shown(text)} is not an ISO 8601 time or epoch seconds") from None
+
+
+def to_seconds(value: Any) -> float:
+    """Epoch seconds, or NaN for a missing value. A time without a zone is UTC."""
+    if type(value) is not float:
+        if is_missing(value):
+            return math.nan
+        if isinstance(value, str):
+            value = _parse_time(value)
+        if isinstance(value, date):
+            moment = value if isinstance(value, datetime) else datetime.combine(value, time())
+            return ((moment if moment.tzinfo else moment.replace(tzinfo=UTC)) - _EPOCH) // _MICROSECOND / 1e6
+        if isinstance(value, np.datetime64):
+            return int(value.astype("datetime64[us]").astype(np.int64)) / 1e6
+        if isinstance(value, bool) or not isinstance(value, Real | Decimal):
+            raise ValueError(f"{shown(value)} is not a datetime or epoch seconds")
+        value = to_number(value)
+    if abs(value) > LATEST:
+        raise ValueError(f"{value:.15g} is too large for epoch seconds; is it in milliseconds?")
+    return value
+
+
+def to_phase(value: Any) -> float:
+    """A number, or the seconds of a time: what a cyclic field wraps round."""
+    if isinstance(value, str) and ":" in value and not _ISO_DATE.match(value):
+        try:
+            value = time.fromisoformat(re.sub(r"^(\d):", r"0\1:", value.strip()))
+        except ValueError:
+            raise ValueError(f"{shown(value)} is not a time of day") from None
+    if isinstance(value, time):
+        value = datetime.combine(_EPOCH.date(), value)
+    is_moment = isinstance(value, date | np.datetime64) or (isinstance(value, str) and _ISO_DATE.match(value))
+    return to_seconds(value) if is_moment else to_number(value)
+
+
+def infer_role(name: str, value: Any, wanted: bool = False) -> str | None:
+    """What a field is, by its name and first value: "number", "category", "id", "time", or None if missing.
+
+    A field that is `wanted` as a feature is judged by its value alone.
+    """
+    if is_missing(value) or (isinstance(value, str) and value == "None"):
+        return None
+    if isinstance(value, date | time | np.datetime64) or (isinstance(value, str) and _ISO_DATE.match(value)):
+        return "time"
+    words = "" if wanted else _CAMEL_HUMP.sub("_", name).strip().lower()
+    if _OWN_ID_NAME.fullmatch(words):
+        return "id"
+    if _ID_NAME.search(words) or not looks_numeric(value):
+        return "category"
+    return "time" if _TIME_NAME.search(words) and 5e8 < to_number(value) < 5e18 else "number"
