@@ -85,6 +85,11 @@ class NaturalNeighbors(WindowDetector):
         ends = of_rows.row[apart], of_rows.col[apart]
         return csr_array((of_rows.data[apart], ends), shape=(len(nodes), len(nodes)), dtype=np.int64)
 
+    def window_threshold(self) -> float:
+        """The cut that `window_outliers()` uses; infinite until the window holds two rows."""
+        with self._stream.lock:
+            return self._stream.model.survey(True).threshold
+
     def window_rows(self) -> np.ndarray:
         """The coordinates of the window's rows, oldest first, with the features in order of name."""
         with self._stream.lock:
