@@ -90,6 +90,7 @@ class Survey:
 
 
 def _is_time(name: str, value: str) -> bool:
-    if looks_like_time(value) or streamlof.infer_role(name, value) == "time":
+    if looks_like_time(value) or streamlof.infer_role("", value) == "time":
         return True
-    return bool(_TIME_NAME.fullmatch(name) and re.fullmatch(r"[\d.,]+", value))
+    is_number = re.fullmatch(r"\d{1,19}([.,]\d*)?([eE]\+?\d\d?)?", value)
+    return bool(is_number and (_TIME_NAME.fullmatch(name) or streamlof.infer_role(name, value) == "time"))

@@ -33,7 +33,7 @@ def model_for(options: ModelOptions, state: Path | None, reader: Reader, survey:
             "Give the same detector and field options as then, or none, or name another file."
         )
     fields, key = parts_of(saved)
-    check_names(reader, [(f"--state {state}", name) for name in (key, fields.time) if name])
+    check_names(reader, [(f"--state {state}", str(name)) for name in (key, fields.time) if name])
     return saved
 
 

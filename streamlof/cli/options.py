@@ -39,7 +39,7 @@ def split_list(values: Sequence[str] | None) -> list[str]:
     return [item.strip() for row in rows for item in row if item.strip()]
 
 
-def _pairs(flag: str, values: Sequence[str] | None, words: Sequence[str] = ()) -> dict[str, Any]:
+def _pairs(flag: str, values: Sequence[str] | None, words: Sequence[str] = ()) -> dict[Any, Any]:
     pairs: dict[str, Any] = {}
     for item in split_list(values):
         name, _, value = (part.strip() for part in item.rpartition("="))

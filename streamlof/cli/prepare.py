@@ -1,7 +1,7 @@
 """A batch as it was read, turned into the rows that the model takes. Roles stay the library's to infer."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,11 +11,13 @@ import pyarrow.compute as pc
 import streamlof
 from streamlof.cli.columns import Survey, sample_of
 from streamlof.cli.job import ReadOptions
-from streamlof.cli.reading.batch import Batch, Reader, Record, as_text
+from streamlof.cli.reading.batch import MAX_COLUMNS, Batch, Reader, Record, as_text
 from streamlof.cli.spelling.dates import TimeColumn
 from streamlof.cli.spelling.numbers import NumberColumn, settle_mark
 
 _TOTALS = r"(?i)^\s*((grand |sub-?)?totals?|sum|summe|gesamt|average|mean)\s*:?\s*$"
+_FIRST_VALUES = 20
+_LISTS = "lists"
 
 
 class Preparer:
@@ -29,27 +31,26 @@ class Preparer:
         label: str | None,
     ) -> None:
         self._reader, self._decimal = reader, options.decimal
-        self._verbatim = {key, *fields.categorical}
-        wanted = {key, fields.time, *(fields.features or ()), *fields.numeric, *fields.categorical}
-        wanted |= {*fields.log, *fields.cyclic}
+        event_time = None if fields.time is None else str(fields.time)
+        wanted = {key, event_time, *(fields.features or ()), *fields.categorical}
+        wanted |= {*fields.numeric, *fields.log, *fields.cyclic}
         times = [name for name in survey.times + survey.clocks if name not in wanted]
-        self.time = fields.time or next(iter(times), None)
+        self.time = event_time or next(iter(times), None)
         self._clock = survey.clock_for(self.time)
-        self._event_time = TimeColumn(fields.time, options.time_format) if fields.time else None
+        self._event_time = TimeColumn(event_time, options.time_format) if event_time else None
         self.left_out = dict.fromkeys(times, "time")
         self.left_out |= {name: why for name, why in reader.left_out.items() if name not in wanted}
         if label:
             self.left_out[label] = "label"
-        if reader.format != "jsonl":
-            unused = set(fields.ignore) | (set(reader.names) - wanted if fields.features else set())
-            self._verbatim |= unused
+        self._fields, self._key = fields, key
         self._missing = _pattern_of(options.missing)
-        self._numbers: dict[str, NumberColumn | None] = {}
-        self._may_have_totals = bool(reader.delimiter)
+        self._numbers: dict[str, NumberColumn] = {}
+        self._samples: dict[str, list[str]] = {}
+        self._scalars = set(wanted)
 
     @property
     def decimal_comma(self) -> bool:
-        return any(column.mark == "," for column in list(self._numbers.values()) if column)
+        return any(column.mark == "," for column in list(self._numbers.values()))
 
     def times(self, batch: Batch) -> pa.Array:
         """The time of each row, as it was written."""
@@ -72,7 +73,7 @@ class Preparer:
 
     def _mark_totals(self, batch: Batch) -> None:
         """A spreadsheet's totals row has its caption where the other rows have a time or an id."""
-        if not self._may_have_totals:
+        if not self._reader.delimiter:
             return
         name = self._reader.names[0]
         captions = pc.match_substring_regex(batch.text(name), _TOTALS)
@@ -80,9 +81,7 @@ class Preparer:
             batch.errors |= dict.fromkeys(pc.indices_nonzero(captions).to_pylist(), "a totals row, not data")
 
     def _records(self, batch: Batch) -> list[Record]:
-        rows = batch.rows
-        if self.left_out:
-            rows = [{name: value for name, value in row.items() if name not in self.left_out} for row in rows]
+        rows = [row if row.keys() <= self._scalars else self._usable(row) for row in batch.rows]
         if self._missing:
             is_missing = re.compile(self._missing).match
             rows = [{k: None if is_missing(as_text(v) or "") else v for k, v in row.items()} for row in rows]
@@ -91,13 +90,30 @@ class Preparer:
             rows = [row | {self._event_time.name: time} for row, time in zip(rows, times, strict=True)]
         return rows
 
+    def _usable(self, row: Record) -> Record:
+        """A field that has only ever held lists is left out. In any other, a list makes a bad row."""
+        usable = {}
+        for name, value in row.items():
+            if name not in self._scalars:
+                if value is None or self.left_out.get(name, _LISTS) != _LISTS:
+                    continue
+                if isinstance(value, list):
+                    if len(self.left_out) < MAX_COLUMNS:
+                        self.left_out[name] = _LISTS
+                    continue
+                self.left_out.pop(name, None)
+                if len(self._scalars) < MAX_COLUMNS:
+                    self._scalars.add(name)
+            usable[name] = value
+        return usable
+
     def _table(self, batch: Batch) -> pa.Table:
         table: pa.Table = batch.rows
         names = [name for name in table.column_names if name not in self.left_out]
         columns = {name: self._plain(table[name].combine_chunks()) for name in names}
         texts = [name for name in names if pa.types.is_string(columns[name].type) and name != self.time]
         for name in texts:
-            if name not in self._numbers and name not in self._verbatim:
+            if name not in self._numbers and len(self._samples.get(name, ())) < _FIRST_VALUES:
                 self._meet(batch, name, columns[name])
         for name in texts:
             columns[name] = self._read_text(batch, name, columns[name])
@@ -123,18 +139,19 @@ class Preparer:
 
     def _meet(self, batch: Batch, name: str, text: pa.Array) -> None:
         """Tell from a column's first values whether it spells numbers, and with which decimal mark."""
-        sample = sample_of(batch, name)
-        if len(sample):
+        sample = self._samples.setdefault(name, [])
+        sample += sample_of(batch, name)[: _FIRST_VALUES - len(sample)].to_pylist()
+        role = self._fields.role_of(name) or streamlof.infer_role(name, 1, self._fields.is_feature(name))
+        if sample and name != self._key and role in ("number", "log", "cyclic"):
             column = NumberColumn(name, sample, self._decimal)
-            spells_numbers = column.share_of_numbers(sample) >= 0.5 and streamlof.infer_role(name, 1) != "id"
-            self._numbers[name] = column if spells_numbers else None
-            if spells_numbers:
+            if column.share_of_numbers(pa.array(sample)) >= 0.5:
+                self._numbers[name] = column
                 column.learn_mark(text)
 
     def _read_text(self, batch: Batch, name: str, text: pa.Array) -> pa.Array:
         def settle(column: NumberColumn, index: int, value: str) -> str:
             where = f"{self._reader.unit} {batch.lines[index]}"
-            others = filter(None, self._numbers.values())
+            others = self._numbers.values()
             rest = (later.text(name) for later in self._reader.look_ahead())
             return settle_mark(column, value, where, others, self._reader.delimiter, rest)
 
@@ -150,7 +167,7 @@ class Preparer:
         return self._event_time.read(self.times(batch), rest())
 
 
-def _pattern_of(missing: Any) -> str | None:
+def _pattern_of(missing: Sequence[str]) -> str | None:
     """Matches the --missing values; -999 stands for -999.0 too."""
     spellings = [
         re.escape(value) + (r"([.,]0*)?" if value.lstrip("-").isdigit() else "") for value in missing

@@ -27,10 +27,9 @@ _AFFIX = re.compile(
 class NumberColumn:
     """Reads one column of text. It keeps to the decimal mark of its first value that shows one."""
 
-    def __init__(self, name: str, sample: pa.Array, mark: str | None) -> None:
+    def __init__(self, name: str, sample: list[str], mark: str | None) -> None:
         self.name, self.mark = name, mark
-        sample = pc.utf8_trim_whitespace(sample)
-        matches = filter(None, map(_AFFIX.fullmatch, sample.drop_null()[:200].to_pylist()))
+        matches = filter(None, map(_AFFIX.fullmatch, sample))
         units = {(match["before"] or match["after"] or "").strip() for match in matches} - {""}
         self._unit = units.pop() if len(units) == 1 else None
 
