@@ -1,6 +1,9 @@
 """Allocation, selection and hashing on flat arrays."""
 
+import sys
+
 import numpy as np
+from numba import types
 
 from streamlof.engine.compiler import allocator, inlined, kernel
 from streamlof.engine.lanes import float_bits
@@ -9,11 +12,29 @@ from streamlof.engine.structs import Floats, Ids, Ints
 _CACHE_LINE = 64
 _GOLDEN_RATIO = -0x61C8864680B583EB  # 2^64 / φ, as a signed word
 
+_PAGE, _LARGE_ARRAY, _MADV_HUGEPAGE = 4096, 1 << 21, 14
+
+if sys.platform == "linux":
+    _madvise = types.ExternalFunction("madvise", types.intc(types.intp, types.intp, types.intc))
+
+    @kernel
+    def _ask_for_huge_pages(address: int, size: int) -> None:
+        """As NumPy does: with small pages, reading a large window at random mostly waits for the TLB."""
+        if size >= _LARGE_ARRAY:
+            _madvise(address + -address % _PAGE, size - _PAGE, _MADV_HUGEPAGE)
+
+else:
+
+    @kernel
+    def _ask_for_huge_pages(address: int, size: int) -> None:
+        pass
+
 
 @allocator
 def floats(size: int, value: float) -> Floats:
     """An array that starts on a cache line, so that no load of lanes straddles more lines than it must."""
     padded = np.empty(size + _CACHE_LINE // 8)
+    _ask_for_huge_pages(padded.ctypes.data, padded.nbytes)
     skip = -np.int64(padded.ctypes.data) % _CACHE_LINE // 8
     for i in range(len(padded)):
         padded[i] = value
@@ -27,7 +48,7 @@ def ints(size: int) -> Ints:
 
 @allocator
 def ids(size: int) -> Ids:
-    return np.zeros(size, np.uint32)
+    return floats((size + 1) // 2, 0.0).view(np.uint32)[:size]
 
 
 @inlined

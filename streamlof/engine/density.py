@@ -6,13 +6,14 @@ Functions take a node and `own`: 1 for a row of the window, 0 for a new row that
 import numpy as np
 
 from streamlof.engine.compiler import inlined, kernel
-from streamlof.engine.graph import Graph, settled, span_of
-from streamlof.engine.lists import distance_at, member
+from streamlof.engine.graph import Graph, has_repeats, settled, span_of
+from streamlof.engine.lists import member, prefetch_ahead, prefetch_lists
+from streamlof.engine.structs import Ids
 
 HIGHEST_SCORE = 1e200
 
 
-@kernel
+@inlined
 def neighbourhood(graph: Graph, node: int, own: int) -> int:
     """How many entries of the node's list make up N(p)."""
     if not own:
@@ -33,6 +34,10 @@ def _mean_reach_if_settled(graph: Graph, node: int, own: int, span: int) -> floa
     members, distances, cores, counts = graph.lists.members, graph.lists.distances, graph.cores, graph.counts
     start = np.uint64(graph.lists.nodes[node].start)
     total = rows = 0.0
+    if not has_repeats(graph):  # the same sum, with weights of 1
+        for at in range(start + np.uint64(own), start + np.uint64(span)):
+            total += distances[at] if distances[at] > cores[members[at]] else cores[members[at]]
+        return total / (span - own)
     excluded = float(own)
     for at in range(start, start + np.uint64(span)):
         core, weight = cores[members[at]], counts[members[at]] - excluded
@@ -64,10 +69,23 @@ def density(graph: Graph, node: int) -> float:
 
 
 @kernel
+def all_densities(graph: Graph, nodes: Ids) -> None:
+    """Settle these nodes and work out their densities, in the order that suits the cache."""
+    for node in nodes:
+        settled(graph, node)
+    for i in range(len(nodes)):
+        prefetch_ahead(graph.lists, nodes, i)
+        density(graph, nodes[i])
+
+
+@kernel
 def neighbour_densities(graph: Graph, node: int, own: int) -> tuple[float, float]:
     """The sum of lrd over N(p), and the size of N(p)."""
+    span, start = neighbourhood(graph, node, own), graph.lists.nodes[node].start
+    if not own:
+        prefetch_lists(graph.lists, graph.lists.members, start, start + span)
     total = rows = 0.0
-    for entry in range(neighbourhood(graph, node, own)):
+    for entry in range(span):
         weight = rows_at(graph, node, own, entry)
         total += weight * density(graph, member(graph.lists, node, entry))
         rows += weight
@@ -88,14 +106,3 @@ def density_ratio(graph: Graph, node: int, own: int, total: float, rows: float) 
 def lof(graph: Graph, node: int, own: int) -> float:
     total, rows = neighbour_densities(graph, node, own)
     return density_ratio(graph, node, own, total, rows)
-
-
-@kernel
-def mean_distance(graph: Graph, node: int, own: int) -> float:
-    """The mean distance to N(p)."""
-    total = rows = 0.0
-    for entry in range(neighbourhood(graph, node, own)):
-        weight = rows_at(graph, node, own, entry)
-        total += weight * distance_at(graph.lists, node, entry)
-        rows += weight
-    return total / rows

@@ -6,6 +6,7 @@ from streamlof.engine.arrays import floats
 from streamlof.engine.blocks import read_row
 from streamlof.engine.compiler import allocator, kernel
 from streamlof.engine.density import (
+    all_densities,
     density,
     density_ratio,
     lof,
@@ -14,7 +15,7 @@ from streamlof.engine.density import (
     rows_at,
 )
 from streamlof.engine.graph import NONE, Graph, all_nodes, find_hosts, node_of, settled
-from streamlof.engine.lists import distance_at, sort_found
+from streamlof.engine.lists import distance_at, prefetch_ahead, sort_found
 from streamlof.engine.natural import edge_weight
 from streamlof.engine.structs import Floats
 
@@ -53,13 +54,6 @@ def _nanof(graph: Graph, node: int, own: int) -> float:
 
 
 @kernel
-def _prepare(graph: Graph, factor: int) -> None:
-    for node in range(len(graph.counts) if factor == NOF else 0):
-        if graph.counts[node]:
-            settled(graph, node)
-
-
-@kernel
 def _factor_of(graph: Graph, factor: int, node: int, own: int) -> float:
     if factor == NOF:
         return _nof(graph, node, own)
@@ -68,7 +62,9 @@ def _factor_of(graph: Graph, factor: int, node: int, own: int) -> float:
 
 @kernel
 def new_row_factor(graph: Graph, factor: int, probed: int) -> float:
-    _prepare(graph, factor)
+    for node in range(len(graph.counts) if factor == NOF else 0):
+        if graph.counts[node]:
+            settled(graph, node)
     return _factor_of(graph, factor, probed, 0)
 
 
@@ -84,8 +80,9 @@ def by_row(graph: Graph, by_node: Floats) -> Floats:
 @allocator
 def window_factors(graph: Graph, factor: int) -> Floats:
     """The in-sample factor of every row, oldest first."""
-    _prepare(graph, factor)
-    by_node = floats(len(graph.counts), np.nan)
-    for node in all_nodes(graph):
-        by_node[node] = _factor_of(graph, factor, node, 1)
+    nodes, by_node = all_nodes(graph), floats(len(graph.counts), np.nan)
+    all_densities(graph, nodes)
+    for i in range(len(nodes)):
+        prefetch_ahead(graph.lists, nodes, i)
+        by_node[nodes[i]] = _factor_of(graph, factor, nodes[i], 1)
     return by_row(graph, by_node)

@@ -27,6 +27,7 @@ from streamlof.engine.lists import (
     fill,
     insert,
     new_lists,
+    prefetch_lists,
     remove,
     room_for,
     sort_found,
@@ -255,6 +256,7 @@ def probe(graph: Graph, x: Floats) -> int:
 def _repair_hosts(graph: Graph, node: int, change: int) -> None:
     """Tell the hosts that a node has come (1), has gone (-1), or has another count (0)."""
     lists, hosts = graph.lists, graph.hosts
+    prefetch_lists(lists, hosts.nodes, 0, hosts.count)
     for i in range(hosts.count):
         host, distance = np.int64(hosts.nodes[i]), hosts.distances[i]
         own = lists.nodes[host]

@@ -158,6 +158,19 @@ def store(_: Any, array: Any, start: Any, value: Any) -> Any:
 
 
 @intrinsic
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Start fetching an item's cache line. The index may be out of bounds."""
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        item = builder.gep(context.make_array(array)(context, builder, args[0]).data, [args[1]])
+        for_reading, every_cache, data = map(ir.IntType(32), (0, 3, 1))
+        address = builder.bitcast(item, cgutils.voidptr_t)
+        _llvm(builder, "llvm.prefetch.p0", ir.VoidType(), address, for_reading, every_cache, data)
+
+    return types.void(array, types.int64), lower
+
+
+@intrinsic
 def move(_: Any, source: Any, start: Any, target: Any, to: Any, count: Any) -> Any:
     """`target[to : to + count] = source[start : start + count]`; the two may overlap."""
 

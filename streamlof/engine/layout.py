@@ -111,8 +111,8 @@ def _spread_over(blocks: Blocks, nodes: Ids, rows: Floats, bounds: Floats, group
         for lane in range(count * (part + 1) // parts - start):
             i = order[start + lane]
             place = np.int64(nodes[i])
-            if len(groups):
-                place = (groups[part // LANES] * LANES + part % LANES) * LANES + lane
+            if len(groups):  # lanes go round from block to block, so that a search's classes fill evenly
+                place = (groups[part // LANES] * LANES + part % LANES) * LANES + (start + lane) % LANES
             put(blocks, nodes[i], rows[i * width : (i + 1) * width], place)
             set_bound(blocks, nodes[i], bounds[i])
 

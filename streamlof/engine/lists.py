@@ -10,11 +10,23 @@ import numpy as np
 
 from streamlof.engine.arrays import floats, ids
 from streamlof.engine.compiler import allocator, inlined, kernel
-from streamlof.engine.lanes import LANES, at_most, below, count_lanes, first_lane, load, move, splat, store
+from streamlof.engine.lanes import (
+    LANES,
+    at_most,
+    below,
+    count_lanes,
+    first_lane,
+    load,
+    move,
+    prefetch,
+    splat,
+    store,
+)
 from streamlof.engine.search import Found
 from streamlof.engine.structs import Floats, Ids, new, records, struct
 
 NO_LIST = -1.0  # the radius of a node whose list has not been needed yet
+_ENTRIES_IN_CACHE = 1 << 16
 
 # One cache line holds all that the upkeep of a list touches.
 _NODE = np.dtype(
@@ -31,6 +43,7 @@ _NODE = np.dtype(
         ("touched", "f8"),
     ]
 )
+_NODE_WORDS = _NODE.itemsize // 8
 
 
 @struct
@@ -44,7 +57,7 @@ class Lists:
 @allocator
 def new_lists(capacity: int) -> Lists:
     lists = new(Lists)
-    lists.nodes = np.zeros(capacity, _NODE)
+    lists.nodes = floats(capacity * _NODE_WORDS, 0.0).view(_NODE)
     return lists
 
 
@@ -56,6 +69,28 @@ def member(lists: Lists, node: int, entry: int) -> int:
 @inlined
 def distance_at(lists: Lists, node: int, entry: int) -> float:
     return lists.distances[lists.nodes[node].start + entry]
+
+
+@kernel
+def prefetch_lists(lists: Lists, nodes: Ids, start: int, stop: int) -> None:
+    """In a large window these lists are far apart in memory: wait for them together, not in turn."""
+    if len(lists.members) < _ENTRIES_IN_CACHE:
+        return
+    for i in range(start, stop):
+        prefetch(lists.nodes, nodes[i])
+    for i in range(start, stop):
+        own = lists.nodes[nodes[i]]
+        for at in range(own.start, own.start + LANES + 1, 16):
+            prefetch(lists.members, at)
+        for at in range(own.start, own.start + LANES + 1, 8):
+            prefetch(lists.distances, at)
+
+
+@inlined
+def prefetch_ahead(lists: Lists, nodes: Ids, i: int) -> None:
+    """For a loop over nodes that has reached the i-th."""
+    if i % LANES == 0:
+        prefetch_lists(lists, nodes, i, min(i + LANES, len(nodes)))
 
 
 @allocator

@@ -28,6 +28,7 @@ from streamlof.engine.metric import finish, reduced_bound, to_points
 from streamlof.engine.structs import Floats, Ids, Ints, new, struct
 
 BOXED_FROM = 2048  # fewer distinct rows are scanned faster than they are pruned
+_HITS_AT_ONCE = 4
 _TRIAL_SWEEPS = 256  # how many sweeps the boxed layout is judged on
 _BOXED_VISIT_COST = 1.5  # in visits of the flat layout, which reads memory in order and tests no box
 
@@ -59,7 +60,7 @@ class Search:
 @allocator
 def new_found(capacity: int) -> Found:
     found = new(Found)
-    found.nodes = ids(capacity)
+    found.nodes = ids(capacity + _HITS_AT_ONCE)
     found.distances = floats(capacity + LANES, 0.0)
     return found
 
@@ -69,9 +70,8 @@ def _fit_scratch(search: Search) -> None:
     count = len(search.blocks.filled)
     search.visited = ints(count)
     search.reduced = floats(count * LANES, 0.0)
-    if search.blocks.boxed:
-        search.group_distances = floats(blocks_for(blocks_for(count)) * LANES, 0.0)
-        search.seeds = ints(blocks_for(count))
+    groups = blocks_for(count) if search.blocks.boxed else 0
+    search.group_distances, search.seeds = floats(blocks_for(groups) * LANES, 0.0), ints(groups)
 
 
 @allocator
@@ -147,10 +147,18 @@ def _nearest_unseeded_group(search: Search) -> int:
     return group
 
 
+@inlined
+def _classes_seen(search: Search) -> int:
+    seen = 0
+    for at in range(0, search.classes * LANES, LANES):
+        seen += count_lanes(below(load(search.minima, at), splat(np.inf)))
+    return seen
+
+
 @kernel
-def _seed(search: Search, x: Floats, rows: int) -> None:
-    """Measure the nearest blocks of the nearest groups, until about that many rows are known."""
-    blocks = search.blocks
+def _seed(search: Search, x: Floats, rank: int) -> None:
+    """Measure the nearest blocks of the nearest groups, until they give a finite radius."""
+    blocks, rows = search.blocks, 3 * rank
     while rows > 0:
         group = _nearest_unseeded_group(search)
         if group < 0:
@@ -162,6 +170,8 @@ def _seed(search: Search, x: Floats, rows: int) -> None:
             search.seeds[group] |= 1 << lane
             _visit_group(search, x, group, 1 << lane)
             rows -= count_lanes(blocks.filled[group * LANES + lane])
+            if rows <= 0 and _classes_seen(search) < rank:
+                rows = 1
 
 
 @kernel
@@ -170,7 +180,7 @@ def _sweep_boxes(search: Search, x: Floats, rank: int, hosts: bool) -> None:
     pages = blocks_for(groups_in_use(blocks))
     for page in range(pages):
         store(search.group_distances, page * LANES, box_distances(blocks.metric, x, blocks.group_boxes, page))
-    _seed(search, x, 3 * rank)
+    _seed(search, x, rank)
     bound = reduced_bound(blocks.metric, _radius(search, rank))
     next_review = 4 * search.visits + 8
     for page in range(pages):
@@ -232,23 +242,26 @@ def collect(search: Search, radius: float, twin: int, found: Found) -> None:
     """
     blocks, reduced, nodes, distances = search.blocks, search.reduced, found.nodes, found.distances
     bound = splat(reduced_bound(blocks.metric, radius))
-    count = 0
+    visited, node_at, metric = search.visited, blocks.node_at, blocks.metric
+    count = kept = 0
     for visit in range(search.visits):
-        start = search.visited[visit] * LANES
         if np.isnan(radius):
-            bound = load(blocks.bounds, start)
+            bound = load(blocks.bounds, visited[visit] * LANES)
         mask = at_most(load(reduced, visit * LANES), bound)
-        while mask:
-            lane = first_lane(mask)
-            mask &= mask - 1
-            nodes[count] = blocks.node_at[start + lane]
-            distances[count] = reduced[visit * LANES + lane]
-            count += 1
-    found.count = 0
+        at, count = count, count + count_lanes(mask)
+        while True:  # writing a few too many costs less than a branch for each
+            for _ in range(_HITS_AT_ONCE):
+                nodes[np.uint64(at)] = visit * LANES + first_lane(mask)
+                at, mask = at + 1, mask & (mask - 1)
+            if not mask:
+                break
     for i in range(count):
-        distance = 0.0 if nodes[i] == twin else finish(blocks.metric, distances[i])
-        nodes[found.count], distances[found.count] = nodes[i], distance
-        found.count += not distance > radius
+        hit = nodes[i]
+        node = node_at[np.uint64(visited[hit // np.uint32(LANES)] * LANES + hit % np.uint32(LANES))]
+        distance = 0.0 if node == twin else finish(metric, reduced[hit])
+        nodes[np.uint64(kept)], distances[np.uint64(kept)] = node, distance
+        kept += not distance > radius
+    found.count = kept
 
 
 @kernel
