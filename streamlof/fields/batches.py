@@ -26,7 +26,7 @@ class Batch:
     def __init__(self, schema: Schema, clock: Clock, count: int, learning: bool) -> None:
         self.schema = schema.copy() if learning else schema
         self.clock, self.learning = copy.copy(clock), learning
-        self.values = np.empty((count, 0))
+        self.values = np.empty((0, len(schema.columns)))  # sized once the rows have added their columns
         self.times = np.full(count, np.nan)
         self.clocks = np.full(count, -np.inf)
         self.keys = [""] * count
