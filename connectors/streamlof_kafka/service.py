@@ -1,0 +1,111 @@
+"""The service: connects, keeps a group member running, and tells passing errors from lasting ones."""
+
+import contextlib
+import logging
+import threading
+import time
+from typing import Any
+
+from kafka import errors
+
+import streamlof
+
+from .clients import CONNECT_SECONDS, Clients, close_all
+from .errors import ServiceError, Stopped
+from .member import Member
+from .metrics import Metrics
+from .settings import RECORD_KEY, Settings
+from .topics import describe_input, prepare_topics
+
+log = logging.getLogger(__name__)
+
+_RETRY_SECONDS = 1
+
+
+class ScoringService:
+    """Scores each record of a topic, and commits exactly one result or dead letter for it.
+
+    `model` is a template, cloned for each partition. A detector is used for each record key; a `PerKey`
+    chooses its own key. The default is a `StreamLOF` for each record key.
+    """
+
+    def __init__(self, settings: Settings, model: Any = None) -> None:
+        if model is None:
+            model = streamlof.StreamLOF(fields=streamlof.Fields(skip_counters=True))
+        if not isinstance(model, streamlof.PerKey):
+            model = streamlof.PerKey(model, key=RECORD_KEY)
+        self.settings = settings
+        self.metrics = Metrics()
+        self._template = model
+        self._stopping = threading.Event()
+        self._clients = Clients(settings, self._stopping)
+
+    def run(self) -> None:
+        """Score until `stop` is called. Raises `ServiceError` for what waiting and retrying cannot mend."""
+        settings = self.settings
+        with contextlib.ExitStack() as stack:
+            if settings.metrics_port is not None:
+                stack.enter_context(self.metrics.serving(settings.metrics_host, settings.metrics_port))
+            stack.enter_context(contextlib.suppress(Stopped))
+            self._check_connection()
+            streamlof.warm_up()  # before joining: partitions must not wait for the compiler
+            while not self._stopping.is_set():
+                try:
+                    self._serve()
+                except (errors.KafkaError, OSError) as error:
+                    self._raise_if_lasting(error)
+                    log.warning("Starting again from the last commit after: %s", error)
+                    self.metrics.recoveries.inc()
+                    time.sleep(_RETRY_SECONDS)
+
+    def stop(self) -> None:
+        """Make `run` commit, checkpoint and return. Safe in another thread or a signal handler."""
+        self._stopping.set()
+
+    def _check_connection(self) -> None:
+        """At the start an absent broker is most likely a wrong setting; later it is waited for."""
+        try:
+            admin = self._clients.admin()
+        except ConnectionError as error:
+            raise ServiceError(str(error)) from None
+        try:
+            self._clients.call(lambda: describe_input(admin, self.settings), CONNECT_SECONDS * 2)
+        except errors.KafkaError as error:
+            self._raise_if_lasting(error)
+            raise ServiceError(
+                f"Kafka at {self.settings.bootstrap_servers} answers, but the brokers it names do not "
+                f"({error}): check that this machine can reach their advertised.listeners"
+            ) from None
+        finally:
+            close_all(admin)
+
+    def _serve(self) -> None:
+        admin = self._clients.admin()
+        try:
+            topics = self._clients.call(lambda: prepare_topics(admin, self.settings))
+            with contextlib.closing(
+                Member(self._clients, admin, topics, self._template, self.metrics)
+            ) as member:
+                member.run()
+        finally:
+            self.metrics.report_health(False)
+            close_all(admin)
+
+    def _raise_if_lasting(self, error: Exception) -> None:
+        settings = self.settings
+        remedies = {
+            errors.TopicAuthorizationFailedError: "the service needs Read on the input, Write on the other "
+            "topics, Read on the state and progress topics too, and DescribeConfigs on all",
+            errors.GroupAuthorizationFailedError: f"the service needs Read on the group {settings.group!r}",
+            errors.TransactionalIdAuthorizationFailedError: "the service needs Write on the transactional "
+            f"ids that start with {settings.transactional_id(0)[:-1]!r}",
+            errors.InvalidSessionTimeoutError: "choose a session timeout within the broker's "
+            "group.min.session.timeout.ms and group.max.session.timeout.ms",
+            errors.InvalidTransactionTimeoutError: "choose a transaction timeout within the broker's "
+            "transaction.max.timeout.ms",
+            errors.InconsistentGroupProtocolError: f"another program uses the group {settings.group!r}",
+        }
+        for kind, remedy in remedies.items():
+            # The producer wraps some errors, keeping only their text.
+            if isinstance(error, kind) or kind.__name__ in str(error):
+                raise ServiceError(f"Kafka refused ({error}): {remedy}") from None
