@@ -12,7 +12,9 @@ from streamlof.errors import SnapshotError
 from streamlof.fields.settings import Fields
 from streamlof.streams.records import SharedRecord, Snapshot, unseal
 
-_CLASSES = {kind.__name__: kind for kind in (LocalOutlierFactor, NaturalNeighbors, StreamLOF, PerKey)}
+_CLASSES: dict[str, Any] = {
+    kind.__name__: kind for kind in (LocalOutlierFactor, NaturalNeighbors, StreamLOF, PerKey)
+}
 
 
 def _build(description: dict[str, Any]) -> Any:
@@ -34,7 +36,7 @@ def load(source: str | os.PathLike[str] | bytes | bytearray | memoryview) -> Any
     description = unseal(snapshot.shared, SharedRecord).settings
     try:
         detector = _build(description)
-    except (KeyError, TypeError, ValueError) as error:
+    except (KeyError, TypeError, ValueError, OverflowError, RecursionError) as error:
         raise SnapshotError(f"the snapshot's settings are not valid: {error}") from None
     detector._stream.restore(snapshot.shared, snapshot.keys)
     return detector

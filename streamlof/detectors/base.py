@@ -28,6 +28,8 @@ Metric = Literal["euclidean", "manhattan", "chebyshev"]
 def _write_atomically(path: Path, data: bytes) -> None:
     """Whenever the process dies, the path holds the old file or the whole new one."""
     path = path.resolve()
+    if path.exists() and not path.is_file():  # renaming would replace a device or a pipe
+        raise OSError(f"cannot save a snapshot to {path}: it is not a regular file")
     partial = path.with_name(f".{path.name}.{secrets.token_hex(4)}.partial")
     mode = path.stat().st_mode & 0o777 if path.exists() else 0o666
     try:
@@ -36,6 +38,8 @@ def _write_atomically(path: Path, data: bytes) -> None:
             file.flush()
             os.fsync(file.fileno())
         partial.replace(path)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from None  # not the name of the partial file
     finally:
         partial.unlink(missing_ok=True)
 
@@ -47,6 +51,11 @@ class Detector(base.AnomalyDetector):
     """
 
     _stream: Stream
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if "_stream" in vars(self) and name in self._stream.plan.description:
+            raise AttributeError(f"{name} is fixed; clone({{{name!r}: ...}}) gives a new model with another")
+        super().__setattr__(name, value)
 
     def score_one(self, x: Mapping[Any, Any], t: Any = None) -> float:
         """The score of a new row against the window; 0.0 until the model is ready. Changes nothing."""

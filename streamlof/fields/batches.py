@@ -6,8 +6,9 @@ a column at a time, except for the rows that teach the schema something or that 
 
 import contextlib
 import copy
+import itertools
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ from streamlof.errors import BadRow
 from streamlof.fields.clock import Clock
 from streamlof.fields.field import Field
 from streamlof.fields.schema import Row, Schema
-from streamlof.fields.tables import Column, Columns, as_table, as_times
+from streamlof.fields.tables import Column, Columns, as_table, as_times, collect
 from streamlof.fields.values import LARGEST, LATEST, to_key, to_seconds
 
 
@@ -32,11 +33,15 @@ class Batch:
         self.keys = [""] * count
         self.errors: dict[int, str] = {}
         self.strangers: dict[float, str] = {}
-        self.dropped: dict[int, list[Field]] = {}  # by the row after which their columns go
+        self.dropped: dict[int, Sequence[Field]] = {}  # by the row after which their columns go
         self.rewinds: set[int] = set()  # the rows that set the clock back
 
     def good_rows(self) -> np.ndarray:
         return np.delete(np.arange(len(self.times)), np.fromiter(self.errors, np.int64))
+
+    def features(self) -> list[Field]:
+        """The fields that are features for any of the rows."""
+        return self.schema.features(itertools.chain.from_iterable(self.dropped.values()))
 
     def read_row(self, index: int, x: Any, t: Any, timed: bool) -> Row | None:
         """Read one row in its turn. Without `timed`, the clock is left for later."""
@@ -47,8 +52,10 @@ class Batch:
         except BadRow as error:
             self.errors[index] = str(error)
             return None
-        if self.learning and row.lessons and (dropped := self.schema.learn(row)):
-            self.dropped[index] = dropped
+        if self.learning and row.lessons:
+            self.schema.learn(row)
+            if row.dropped:
+                self.dropped[index] = row.dropped
         if row.strangers:
             self.strangers |= row.strangers
         return row
@@ -63,7 +70,7 @@ class Batch:
                 self.keys[index] = row.key
 
     def remember_names(self) -> None:
-        for field in self.schema.fields.values() if self.strangers else ():
+        for field in self.features() if self.strangers else ():
             if field.has_room_for_names:
                 for code in dict.fromkeys(self.values[self.good_rows(), field.column].tolist()):
                     field.remember(code, self.strangers)
@@ -170,12 +177,10 @@ def _read_columns(batch: Batch, columns: Columns, times: Column | None) -> bool:
         elif field is None and not batch.learning and schema.settings.role_of(name) != "ignored":
             suspect |= _has_value(column)  # it is left out of the score, but may be bad
     suspect |= ((batch.values > LARGEST) | (batch.values < -LARGEST)).any(axis=1)
-    source = times if times is not None else named.get(str(schema.settings.time))
+    source = times if times is not None else None if schema.time is None else named.get(schema.time)
     if source is not None:
         batch.times = _seconds(source)
-    needs_time = batch.learning and (
-        source is not None or schema.needs_time or schema.settings.time is not None
-    )
+    needs_time = batch.learning and (source is not None or schema.needs_time or schema.time is not None)
     suspect |= ~np.isfinite(batch.times) if needs_time else np.isinf(batch.times)
     if schema.key is not None:
         batch.keys = _each(to_key, named.get(schema.key, [None] * count), "")
@@ -195,7 +200,8 @@ def _read_columns(batch: Batch, columns: Columns, times: Column | None) -> bool:
 
 def read_batch(schema: Schema, clock: Clock, X: Any, t: Any, learning: bool, raising: bool) -> Batch:
     """If `raising`, the first bad row raises BadRow."""
-    table, count = as_table(X, schema)
+    X = collect(X)
+    table, count = as_table(X, schema), len(X)
     times = as_times(t, count)
     batch = Batch(schema, clock, count, learning)
     if isinstance(table, list):

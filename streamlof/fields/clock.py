@@ -22,6 +22,9 @@ class Clock(msgspec.Struct, array_like=True):
     dissenters: int = 0  # rows in a row that were over a year from the clock and agreed with each other
     dissent: float = 0.0  # the time of the last of them
 
+    def is_possible(self) -> bool:
+        return self.now < math.inf and math.isfinite(self.dissent) and 0 <= self.dissenters < _ROWS_TO_RESET
+
     def advance(self, time: float) -> bool:
         """Take the time of a row that is otherwise good. Return whether the clock was set back."""
         if not abs(time - self.now) > YEAR or self.now == -math.inf:

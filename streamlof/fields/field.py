@@ -5,18 +5,29 @@ from typing import Any
 
 import msgspec
 
-from streamlof.fields.values import category_code, is_missing, looks_numeric, to_number, to_phase, to_text
+from streamlof.fields.values import (
+    category_code,
+    is_missing,
+    looks_numeric,
+    names_an_id,
+    to_number,
+    to_phase,
+    to_text,
+)
 
 COLUMNS_OF_ROLE = {"number": 1, "log": 1, "category": 1, "cyclic": 2}
+_ROLES_LEFT_OUT = ("id", "time", "key", "counter", "ignored")
 
 _NAMES_KEPT, _LONGEST_NAME_KEPT = 1024, 200
 _CATEGORY_TRIAL, _COUNTER_TRIAL = 20, 10
+_LARGEST_LOG = 700.0  # past this, `exp` overflows
 
 
-class Field(msgspec.Struct):
+class Field(msgspec.Struct, omit_defaults=True):
     name: str
     role: str
     numbered: bool = False  # the user's name for it is an integer
+    durations: bool = False  # its first value was one
     column: int = -1  # the number of its first column, if it has any
     period: float = 0.0
     trial: list[float] | None = None  # its first values, while they may still change its role
@@ -31,6 +42,15 @@ class Field(msgspec.Struct):
     @property
     def columns(self) -> range:
         return range(self.column, self.column + COLUMNS_OF_ROLE.get(self.role, 0))
+
+    def is_possible(self) -> bool:
+        """Whether reading rows could have made this field, as a stored one must show."""
+        return (
+            (self.column >= 0 if self.columns else self.column == -1 and self.role in _ROLES_LEFT_OUT)
+            and (0 < self.period < math.inf if self.role == "cyclic" else self.period == 0)
+            and (self.trial is None or self.role in ("number", "category"))
+            and (not self.numbered or self.name.removeprefix("-").isdecimal())
+        )
 
     def copy(self) -> "Field":
         trial = None if self.trial is None else list(self.trial)
@@ -64,7 +84,7 @@ class Field(msgspec.Struct):
         if self.role == "category":
             return strangers.get(first) or next((text for text, c in self.codes.items() if c == first), None)
         if self.role == "log":
-            return float(f"{math.copysign(math.expm1(abs(first)), first):.12g}")
+            return float(f"{math.copysign(math.expm1(min(abs(first), _LARGEST_LOG)), first):.12g}")
         if self.role == "cyclic":
             return round(math.atan2(*coordinates) / math.tau * self.period, 9) % self.period
         return first
@@ -83,7 +103,7 @@ class Field(msgspec.Struct):
         self.trial.append(coordinate)
         seen = self.trial
         if self.role == "category":
-            self.numbers += looks_numeric(value)
+            self.numbers += looks_numeric(value) and not names_an_id(self.name)
             if self.numbers > len(seen) - self.numbers + 1:
                 return "number"  # its first value was a slip, or a word for a failed reading
             if len(seen) == _CATEGORY_TRIAL:

@@ -6,7 +6,7 @@
 import math
 import operator
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
@@ -15,7 +15,16 @@ import msgspec
 from streamlof.errors import BadRow
 from streamlof.fields.field import COLUMNS_OF_ROLE, Field
 from streamlof.fields.settings import Fields
-from streamlof.fields.values import LARGEST, infer_role, is_missing, shown, to_key, to_seconds, to_text
+from streamlof.fields.values import (
+    LARGEST,
+    infer_role,
+    is_duration,
+    is_missing,
+    shown,
+    to_key,
+    to_seconds,
+    to_text,
+)
 
 MOST_FEATURES, DEEPEST, LONGEST_NAME = 1000, 16, 1000
 GAP = "seconds_since_last"
@@ -31,6 +40,7 @@ class Row(msgspec.Struct, gc=False):
     key: str
     lessons: list[tuple[Field, Any]]  # the values of new fields, and of fields on trial
     strangers: dict[float, str]  # the categories whose names are not kept
+    dropped: Sequence[Field] = ()  # the fields that lose their column once it is learnt
 
 
 class SchemaState(msgspec.Struct, array_like=True):
@@ -38,9 +48,16 @@ class SchemaState(msgspec.Struct, array_like=True):
     columns: list[tuple[str, bool]]  # by number: its field's name, and whether it holds categories
     array_width: int  # of the arrays learnt, some of whose columns may have had no value yet
 
-    def is_consistent(self) -> bool:
-        in_range = all(0 <= number < len(self.columns) for field in self.fields for number in field.columns)
-        return in_range and all((field.period > 0) == (field.role == "cyclic") for field in self.fields)
+    def is_possible(self, gap: bool) -> bool:
+        """Whether reading rows could have led to this, as a stored schema must show."""
+        names, held = [field.name for field in self.fields], dict(enumerate(self.columns))
+        return (
+            len(set(names)) == len(names)
+            and all(len(name) <= LONGEST_NAME for name in (*names, *dict(self.columns)))
+            and all(field.is_possible() for field in self.fields)
+            and all(held.get(n) == (f.name, f.role == "category") for f in self.fields for n in f.columns)
+            and (not gap or held.get(0) == (GAP, False))
+        )
 
 
 def name_order(name: str) -> tuple[list[Any], str]:
@@ -56,6 +73,7 @@ def _getter(names: Sequence[Any]) -> Callable[[Any], tuple[Any, ...]]:
 class Schema:
     def __init__(self, settings: Fields, key: str | None, needs_time: bool, state: SchemaState | None = None):
         self.settings, self.key, self.needs_time = settings, key, needs_time
+        self.time = None if settings.time is None else str(settings.time)
         self.fields = {field.name: field for field in state.fields} if state else {}
         self.columns = state.columns if state else [(GAP, False)] * settings.gap
         self.array_width = state.array_width if state else 0
@@ -70,9 +88,9 @@ class Schema:
         state = SchemaState(fields, list(self.columns), self.array_width)
         return Schema(self.settings, self.key, self.needs_time, state)
 
-    def features(self) -> list[Field]:
-        """The fields that have columns, in order of name."""
-        fields = [field for field in (*self.fields.values(), self.gap) if field and field.columns]
+    def features(self, dropped: Iterable[Field] = ()) -> list[Field]:
+        """The fields that have columns, and any that have just lost theirs, in order of name."""
+        fields = [field for field in (*self.fields.values(), self.gap, *dropped) if field and field.columns]
         return sorted(fields, key=lambda field: name_order(field.name))
 
     def roles(self) -> dict[str | int, str]:
@@ -80,7 +98,9 @@ class Schema:
 
     def is_settled(self, name: str) -> bool:
         """Whether the field's values have nothing more to teach."""
-        return name in self.fields and self.fields[name].trial is None
+        if name in self.fields:
+            return self.fields[name].trial is None
+        return len(self.fields) >= _MOST_FIELDS_LISTED and self.settings.role_of(name) == "ignored"
 
     def _plan_shortcut(self) -> None:
         """When every feature is a plain number, `read` fetches them all in one call."""
@@ -88,10 +108,11 @@ class Schema:
         numbers = sorted(
             (f for f in fields if f.role == "number" and f.trial is None), key=lambda f: f.column
         )
-        self._shortcut_size = len(fields) if numbers and len(numbers) == len(self.columns) else -1
+        plain = len(numbers) == len(self.columns) and not any(field.durations for field in numbers)
+        self._shortcut_size = len(fields) if numbers and plain else -1
         self._get_numbers = _getter([field.label for field in numbers])
         self._other_names = frozenset(field.label for field in fields if field.role != "number")
-        self._has_context = self.key is not None or self.settings.time is not None or self.needs_time
+        self._has_context = self.key is not None or self.time is not None or self.needs_time
         self._positional = bool(numbers) and all(field.numbered for field in fields)
 
     def read(self, x: Any, t: Any, learning: bool) -> Row:
@@ -125,7 +146,7 @@ class Schema:
     def _flatten_into(self, flat: dict[Any, Any], x: Mapping[Any, Any], prefix: str, depth: int) -> None:
         for label, value in x.items():
             name = f"{prefix}{label}"
-            if isinstance(value, Mapping) and name not in (self.key, self.settings.time):
+            if isinstance(value, Mapping) and name not in (self.key, self.time):
                 if self.settings.role_of(name) == "ignored" and not self._reaches_into(name):
                     continue
                 if depth == DEEPEST:
@@ -144,7 +165,9 @@ class Schema:
         row = Row(values, math.nan, "", [], {})
         for name, value in x.items():
             try:
-                field = self.fields.get(name) or self._propose(name, value, row)
+                field = self.fields.get(name)
+                if field is None:
+                    self._propose(name, value, row)
                 if field is None or field.column < 0:
                     continue
                 if type(value) is float and field.role == "number" and -LARGEST <= value <= LARGEST:
@@ -152,12 +175,14 @@ class Schema:
                 else:
                     coordinates = field.encode(value, row.strangers)
                     values[field.column : field.column + len(coordinates)] = coordinates
+            except BadRow:
+                raise
             except ValueError as error:
                 raise BadRow(f"field {shown(str(name))}: {error}") from None
             if field.trial is not None and not math.isnan(values[field.column]):
                 row.lessons.append((field, value))
         if row.lessons:
-            self._check_new_fields(row)
+            self._check_new_fields(row, whole=True)
         return row
 
     def _propose(self, name: str, value: Any, row: Row) -> None:
@@ -168,35 +193,36 @@ class Schema:
         role = role or infer_role(name, value, settings.is_feature(name))
         if role == "time" and inferred and settings.is_feature(name):
             raise ValueError("a time is a feature only if it is cyclic")
-        if role is None or (role in COLUMNS_OF_ROLE and is_missing(value)):
+        if role is None or is_missing(value):
             return
         if role not in COLUMNS_OF_ROLE and len(self.fields) >= _MOST_FIELDS_LISTED:
             return
         if len(to_text(name)) > LONGEST_NAME:
             raise ValueError(f"its name is longer than the limit of {LONGEST_NAME} characters")
         period = float(settings.cyclic[name]) if role == "cyclic" else 0.0
-        field = Field(str(name), role, isinstance(name, _Numbered), period=period)
+        field = Field(str(name), role, isinstance(name, _Numbered), is_duration(value), period=period)
         if field.columns:
             field.encode(value, row.strangers)
         may_count = role == "number" and settings.skip_counters and not settings.is_feature(name)
-        if inferred and (may_count or (role == "category" and infer_role(name, 0) == "number")):
+        if inferred and (may_count or role == "category"):
             field.trial = []
         row.lessons.append((field, value))
-        if len(row.lessons) > _MOST_FIELDS_LISTED:
-            self._check_new_fields(row)
+        if len(row.lessons) % _MOST_FIELDS_LISTED == 0:  # so that a huge row is refused early
+            self._check_new_fields(row, whole=False)
 
-    def _check_new_fields(self, row: Row) -> None:
+    def _check_new_fields(self, row: Row, whole: bool) -> None:
         new = [field for field, _ in row.lessons if field.name not in self.fields and field.columns]
         if new and len(new) + len(self.features()) > MOST_FEATURES:
             raise BadRow(f"field {shown(new[-1].name)} is past the limit of {MOST_FEATURES} features")
-        if new and self._positional and not new[0].numbered and all(map(math.isnan, row.values)):
+        named = [field.name for field in new if not field.numbered]
+        if whole and named and self._positional and all(map(math.isnan, row.values)):
             raise BadRow(
-                f"field {shown(new[0].name)} is not one of the numbered columns that the model has learnt; "
+                f"field {shown(min(named))} is not one of the numbered columns that the model has learnt; "
                 "to mix arrays with named rows, name the columns in Fields(features=...)"
             )
 
     def _read_context(self, row: Row, x: Mapping[Any, Any], t: Any, learning: bool) -> None:
-        name = self.settings.time if t is None else None
+        name = self.time if t is None else None
         try:
             row.time = to_seconds(t if name is None else _value_of(x, name))
             if learning and math.isnan(row.time) and (name is not None or t is not None or self.needs_time):
@@ -207,12 +233,12 @@ class Schema:
         except ValueError as error:
             raise BadRow(f"{'t' if name is None else f'field {name!r}'}: {error}") from None
 
-    def learn(self, row: Row) -> list[Field]:
-        """Take in a row's new fields and give it their values. Return the fields that lose their column."""
+    def learn(self, row: Row) -> None:
+        """Take in a row's lessons. The row gets the values of its new fields, and its `dropped`."""
         values, dropped = list(row.values), []
         lessons = sorted(row.lessons, key=lambda lesson: name_order(lesson[0].name))
         for field, value in lessons:
-            if field.name not in self.fields:
+            if field.name not in self.fields and (field.columns or len(self.fields) < _MOST_FIELDS_LISTED):
                 self._add(field)
                 values += field.encode(value, row.strangers) if field.columns else ()
         for field, value in lessons:
@@ -221,8 +247,8 @@ class Schema:
                 dropped.append(field)
                 self._add(Field(field.name, role, field.numbered))
         row.values = values + [math.nan] * (len(self.columns) - len(values))
+        row.dropped = dropped
         self._plan_shortcut()
-        return dropped
 
     def _add(self, field: Field) -> None:
         self.fields[field.name] = field

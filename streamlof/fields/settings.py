@@ -3,7 +3,7 @@
 import dataclasses
 import itertools
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from numbers import Real
 from typing import Any
 
@@ -25,15 +25,19 @@ def _period(name: Name, period: Any) -> float:
     return float(length)
 
 
-def _covers(names: Iterable[Name], name: str) -> bool:
-    return any(name == outer or name.startswith(f"{outer}.") for outer in names)
+def _outwards(name: str) -> Iterator[str]:
+    """The name, and then each object that it is in."""
+    yield name
+    while name := name.rpartition(".")[0]:
+        yield name
 
 
 @dataclasses.dataclass(frozen=True)
 class Fields:
     """Roles for fields. A field that is not named here gets its role from its first values.
 
-    Nested objects have dotted names, and naming an object names all that is in it.
+    Nested objects have dotted names, and naming an object names all that is in it, unless an inner
+    name says otherwise.
 
     Parameters
     ----------
@@ -88,20 +92,23 @@ class Fields:
 
     def is_feature(self, name: str) -> bool:
         """Whether `features` names the field."""
-        return _covers(self.features or (), name)
+        return any(outer in (self.features or ()) for outer in _outwards(name))
 
     def role_of(self, name: str) -> str | None:
         """The role that these settings give a field, or None if it is left to inference."""
-        if _covers(self.ignore, name) and name != self.time:
-            return "ignored"
         if name in self.cyclic:
             return "cyclic"
         if name == self.time:
             return "time"
-        for role, names in ("number", self.numeric), ("category", self.categorical), ("log", self.log):
-            if _covers(names, name):
-                return role
-        return "ignored" if self.features is not None and not self.is_feature(name) else None
+        wanted = False
+        for outer in _outwards(name):
+            wanted |= outer in (self.features or ())
+            if outer in self.ignore and not wanted:
+                return "ignored"
+            for role, names in ("number", self.numeric), ("category", self.categorical), ("log", self.log):
+                if outer in names:
+                    return role
+        return None if wanted or self.features is None else "ignored"
 
     def reaches_into(self, name: str) -> bool:
         """Whether a field inside this object is named."""

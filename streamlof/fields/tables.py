@@ -27,6 +27,8 @@ def _from_series(series: nw.Series[Any]) -> Column:
 def _from_array(array: np.ndarray) -> Column:
     if isinstance(array, np.ma.MaskedArray):
         return array.tolist()
+    if array.dtype.kind == "m":
+        return list(array)  # `tolist` would give bare nanoseconds
     return array if array.dtype.kind in "fiubM" else array.tolist()
 
 
@@ -35,7 +37,7 @@ def _name_array_columns(X: np.ndarray, schema: Schema) -> Columns:
         raise ValueError(f"X must have 2 dimensions, rows and features, not shape {X.shape}")
     names: Sequence[Any] = range(X.shape[1])
     named = tuple(schema.settings.features or ())
-    known = [field.name for field in schema.fields.values()]
+    known = list(schema.fields)
     if not all(str(name).isdecimal() for name in named):
         names, width = named, len(named)
     elif all(name.isdecimal() for name in known):
@@ -50,23 +52,31 @@ def _name_array_columns(X: np.ndarray, schema: Schema) -> Columns:
     return {name: _from_array(X[:, j]) for j, name in enumerate(names)}
 
 
-def as_table(X: Any, schema: Schema) -> tuple[Columns | list[Any], int]:
-    """X as columns or as rows, and how many rows that is."""
-    if not isinstance(X, np.ndarray | list | tuple):
+def collect(X: Any) -> nw.DataFrame[Any] | np.ndarray | list[Any]:
+    """X as a data frame, an array or a list of mappings. Rows that are sequences make an array."""
+    if isinstance(X, np.ndarray):
+        return X.view(np.ndarray) if isinstance(X, np.matrix) else X
+    if not isinstance(X, list | tuple):
         frame = nw.from_native(X, pass_through=True)
-        frame = frame.collect() if isinstance(frame, nw.LazyFrame) else frame
-        if isinstance(frame, nw.DataFrame):
-            return {series.name: _from_series(series) for series in frame.iter_columns()}, len(frame)
+        if isinstance(frame, nw.DataFrame | nw.LazyFrame):
+            return frame.collect() if isinstance(frame, nw.LazyFrame) else frame
+        if type(X).__name__ == "RecordBatch":
+            return nw.from_arrow(X, backend="pyarrow")
         if isinstance(X, Mapping | str | bytes) or not isinstance(X, Iterable):
             raise ValueError(f"X must be a 2-D array, a data frame or mappings, not {type(X).__name__}")
-        X = list(X)
-    if not isinstance(X, np.ndarray):
-        if not X or not all(isinstance(row, list | tuple | np.ndarray) for row in X):
-            return list(X), len(X)
-        if len({len(row) for row in X}) > 1:
-            raise ValueError("X has rows of different lengths")
-        X = np.array(X, dtype=object)
-    return _name_array_columns(X.view(np.ndarray) if isinstance(X, np.matrix) else X, schema), len(X)
+    rows = list(X)
+    if not rows or not all(isinstance(row, list | tuple | np.ndarray) for row in rows):
+        return rows
+    if len({len(row) for row in rows}) > 1:
+        raise ValueError("X has rows of different lengths")
+    return np.array(rows, dtype=object)
+
+
+def as_table(X: nw.DataFrame[Any] | np.ndarray | list[Any], schema: Schema) -> Columns | list[Any]:
+    """What `collect` gave, as columns or as rows."""
+    if isinstance(X, nw.DataFrame):
+        return {series.name: _from_series(series) for series in X.iter_columns()}
+    return _name_array_columns(X, schema) if isinstance(X, np.ndarray) else X
 
 
 def as_times(t: Any, count: int) -> Column | None:

@@ -6,8 +6,10 @@ import re
 import reprlib
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
+from enum import Enum
 from numbers import Integral, Real
 from typing import Any
+from uuid import UUID
 
 import numpy as np
 
@@ -36,18 +38,30 @@ def is_missing(value: Any) -> bool:
     return isinstance(value, Real | Decimal | np.datetime64 | np.timedelta64) and bool(value != value)
 
 
+def is_duration(value: Any) -> bool:
+    return isinstance(value, timedelta | np.timedelta64)
+
+
+def _parse_number(text: str) -> float:
+    if "_" in text:  # Python alone reads the code 2026_01 as a number
+        raise ValueError
+    return float(text)
+
+
 def to_number(value: Any) -> float:
-    """NaN for a missing value."""
+    """NaN for a missing value. A duration is in seconds."""
     try:
-        if isinstance(value, timedelta | np.timedelta64):
+        if isinstance(value, str):
+            number = _parse_number(value)
+        elif is_duration(value):
             number = float(np.timedelta64(value) / np.timedelta64(1, "s"))
-        elif isinstance(value, str | float | int | Real | Decimal | np.bool_):
+        elif isinstance(value, float | int | Real | Decimal | np.bool_):
             number = float(value)
         else:
             raise ValueError
     except OverflowError:
         raise ValueError(f"it is larger than the limit of {LARGEST:g}") from None
-    except ValueError:
+    except (TypeError, ValueError):
         word = value.strip().lower() if isinstance(value, str) else None
         if word in _TRUTH:
             return _TRUTH[word]
@@ -62,9 +76,9 @@ def to_number(value: Any) -> float:
 
 def looks_numeric(value: Any) -> bool:
     if not isinstance(value, str):
-        return isinstance(value, Real | Decimal | np.bool_ | timedelta | np.timedelta64)
+        return isinstance(value, Real | Decimal | np.bool_) or is_duration(value)
     try:
-        float(value)
+        _parse_number(value)
     except ValueError:
         return value.strip().lower() in _TRUTH
     return True
@@ -72,18 +86,26 @@ def looks_numeric(value: Any) -> bool:
 
 def to_text(value: Any) -> str:
     """One spelling for each category or key: 17, 17.0 and "17" are the same."""
+    if isinstance(value, Enum):
+        value = value.value
     if isinstance(value, str):
         if not value.isascii():
             value.encode()  # refuses half a surrogate pair, which could not be saved
         return str(value)
     if isinstance(value, bool | np.bool_):
         return "true" if value else "false"
-    if isinstance(value, Integral):
+    if isinstance(value, Integral) and not is_duration(value):
         return str(int(value))
-    if isinstance(value, Real | Decimal):
+    if looks_numeric(value):
         number = to_number(value)
-        return str(int(value)) if number.is_integer() else repr(number)  # type: ignore[call-overload]
-    if isinstance(value, date | time) or type(value).__name__ == "UUID":
+        return (
+            str(int(value if isinstance(value, Decimal) else number)) if number.is_integer() else repr(number)
+        )
+    if isinstance(value, np.datetime64):
+        value = value.item() if value.dtype == "datetime64[D]" else value.astype("datetime64[us]").item()
+    if isinstance(value, datetime):  # a data frame may hold the same moment in another zone
+        return str(_EPOCH + timedelta(seconds=to_seconds(value)))
+    if isinstance(value, date | time | UUID):
         return str(value)
     raise ValueError(f"{shown(value)} is not a number or text")
 
@@ -104,7 +126,7 @@ def category_code(text: str) -> float:
 
 def _parse_time(text: str) -> datetime | float:
     try:
-        return datetime.fromisoformat(text.strip()) if _ISO_DATE.match(text) else float(text)
+        return datetime.fromisoformat(text.strip()) if _ISO_DATE.match(text) else _parse_number(text)
     except ValueError:
         raise ValueError(f"{shown(text)} is not an ISO 8601 time or epoch seconds") from None
 
@@ -142,6 +164,22 @@ def to_phase(value: Any) -> float:
     return to_seconds(value) if is_moment else to_number(value)
 
 
+def _words(name: str) -> str:
+    return _CAMEL_HUMP.sub("_", name).strip().lower()
+
+
+def names_an_id(name: str) -> bool:
+    """Whether the name says that its numbers are labels, as in `user_id`."""
+    return bool(_ID_NAME.search(_words(name)))
+
+
+def _is_epoch_sized(value: Any) -> bool:
+    try:
+        return 5e8 < to_number(value) < 5e18
+    except ValueError:  # infinite, which reading it as a number will report
+        return False
+
+
 def infer_role(name: str, value: Any, wanted: bool = False) -> str | None:
     """What a field is, by its name and first value: "number", "category", "id", "time", or None if missing.
 
@@ -151,9 +189,9 @@ def infer_role(name: str, value: Any, wanted: bool = False) -> str | None:
         return None
     if isinstance(value, date | time | np.datetime64) or (isinstance(value, str) and _ISO_DATE.match(value)):
         return "time"
-    words = "" if wanted else _CAMEL_HUMP.sub("_", name).strip().lower()
+    words = "" if wanted else _words(str(name))
     if _OWN_ID_NAME.fullmatch(words):
         return "id"
     if _ID_NAME.search(words) or not looks_numeric(value):
         return "category"
-    return "time" if _TIME_NAME.search(words) and 5e8 < to_number(value) < 5e18 else "number"
+    return "time" if _TIME_NAME.search(words) and _is_epoch_sized(value) else "number"

@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Iterator
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,12 +10,13 @@ import numpy as np
 from streamlof.engine.handles import CompiledModel, Survey
 from streamlof.engine.jobs import Job
 from streamlof.engine.step import LEARN, NOT_READY, SHARED
+from streamlof.errors import SnapshotError
 from streamlof.fields.batches import Batch
 from streamlof.fields.field import Field
 from streamlof.fields.schema import Row, Schema
 from streamlof.fields.values import to_key
 from streamlof.streams.keys import Entry, KeyTable
-from streamlof.streams.records import Checkpoint, KeyRecord, Snapshot, seal
+from streamlof.streams.records import Checkpoint, KeyRecord, Snapshot, require, seal, unseal
 from streamlof.streams.stream import Plan, Stream
 
 _ROWS_ROUTED_AT_ONCE = 1 << 18  # bounds the evicted models that a batch keeps alive
@@ -87,7 +88,7 @@ class KeyedStream(Stream):
         )
         self.table.settle(growth, len(runs))
 
-    def _revise(self, dropped: list[Field], rewind_to: float | None) -> None:
+    def _revise(self, dropped: Sequence[Field], rewind_to: float | None) -> None:
         self.table.revise_all(math.inf if rewind_to is None else rewind_to)
         super()._revise(dropped, rewind_to)
 
@@ -105,8 +106,13 @@ class KeyedStream(Stream):
             shared = self._shared_record(len(self.table.entries))
             return Checkpoint(shared, {key: self._key_record(key) for key in changed}, evicted)
 
-    def _restore_keys(self, records: Iterator[KeyRecord], schema: Schema) -> None:
-        entries = [
-            (r.key, Entry(self._revive(r.model, schema), r.serial, r.seen_at, stored=True)) for r in records
-        ]
+    def _restore_keys(self, records: Mapping[str, bytes], schema: Schema) -> None:
+        entries = []
+        for key, data in records.items():
+            record = unseal(data, KeyRecord)
+            if record.key != key:
+                raise SnapshotError(f"the record given for the key {key!r} is that of {record.key!r}")
+            require(0 < record.serial < 2**60 and record.seen_at < math.inf, "key record")
+            model = self._revive(record.model, schema)
+            entries.append((key, Entry(model, record.serial, record.seen_at, stored=True)))
         self.table = KeyTable(self.plan, entries)

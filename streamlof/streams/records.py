@@ -46,6 +46,11 @@ class Snapshot(msgspec.Struct):
     keys: dict[str, bytes]
 
 
+def require(holds: bool, what: str) -> None:
+    if not holds:
+        raise SnapshotError(f"the snapshot is not valid: impossible {what}")
+
+
 def seal(record: msgspec.Struct) -> bytes:
     body = msgspec.msgpack.encode(record)
     return _HEADER.pack(_MAGIC, FORMAT_VERSION, len(body), hashlib.sha256(body).digest()) + body
@@ -58,14 +63,14 @@ def unseal(data: bytes, kind: type[Body]) -> Body:
         raise SnapshotError(f"the snapshot is truncated: it has only {len(data)} bytes")
     _, version, length, digest = _HEADER.unpack_from(data)
     body = memoryview(data)[_HEADER.size :]
-    if version != FORMAT_VERSION:
+    if version > FORMAT_VERSION:
         raise SnapshotError(
             f"the snapshot has format version {version}, and this release reads version {FORMAT_VERSION}; "
             "it needs a newer streamlof"
         )
     if len(body) < length:
         raise SnapshotError(f"the snapshot is truncated: {length - len(body)} bytes are missing")
-    if len(body) > length or hashlib.sha256(body).digest() != digest:
+    if version == 0 or len(body) > length or hashlib.sha256(body).digest() != digest:
         raise SnapshotError("the snapshot has been altered: its checksum does not match")
     try:
         return msgspec.msgpack.decode(body, type=kind)

@@ -3,13 +3,13 @@
 import functools
 import math
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from streamlof.engine import step
-from streamlof.engine.handles import CompiledModel, ModelState, Survey
+from streamlof.engine.handles import CompiledModel, ModelState, Survey, pack_settings
 from streamlof.engine.jobs import Job, OneRowJob, offer_columns
 from streamlof.engine.step import EXPLAIN, JUDGE, LEARN, SCORE
 from streamlof.errors import SnapshotError
@@ -18,7 +18,7 @@ from streamlof.fields.clock import Clock
 from streamlof.fields.field import Field
 from streamlof.fields.schema import Row, Schema, name_order
 from streamlof.fields.settings import Fields
-from streamlof.streams.records import KeyRecord, SharedRecord, Snapshot, seal, unseal
+from streamlof.streams.records import SharedRecord, Snapshot, require, seal, unseal
 from streamlof.streams.results import KINDS, TOP_REASONS, Detection, Detections, Reason, reasons_for
 
 
@@ -40,6 +40,8 @@ def _differences(stored: Any, present: Any, name: str = "") -> Iterator[str]:
     if isinstance(stored, dict) and isinstance(present, dict):
         for inner in stored | present:
             yield from _differences(stored.get(inner), present.get(inner), inner)
+    elif isinstance(stored, list) and isinstance(present, list) and set(map(str, stored)) == set(present):
+        return  # the order of names does not matter
     elif stored != present:
         yield f"{name} was {stored!r} and is now {present!r}"
 
@@ -91,15 +93,16 @@ class Stream:
         went_back = self.clock.advance(row.time)
         if not (went_back or row.lessons or row.strangers):
             return self._run_row(row, mode)
-        dropped = self.schema.learn(row) if row.lessons else []
+        if row.lessons:
+            self.schema.learn(row)
         self.schema.remember_names(row)
         self._use_schema(self.schema)
         judge = self._run_row(row, mode)
-        if dropped or went_back:
-            self._revise(dropped, row.time if went_back else None)
+        if row.dropped or went_back:
+            self._revise(row.dropped, row.time if went_back else None)
         return judge
 
-    def _revise(self, dropped: list[Field], rewind_to: float | None) -> None:
+    def _revise(self, dropped: Sequence[Field], rewind_to: float | None) -> None:
         for model in self.models():
             for field in dropped:
                 model.drop_column(field.column)
@@ -108,7 +111,7 @@ class Stream:
 
     def _reasons(self, row: Row, most: int | None) -> list[Reason]:
         found = [part[0].tolist() for part in (self.job.values, self.job.blame, self.job.expected)]
-        return reasons_for(self.schema.features(), found, row.strangers, most)
+        return reasons_for(self.schema.features(row.dropped), found, row.strangers, most)
 
     def score_one(self, x: Any, t: Any) -> float:
         with self.lock:
@@ -162,10 +165,7 @@ class Stream:
         with self.lock:
             job, batch = self.run_many(X, t, SCORE | JUDGE | (LEARN if learn else 0), raising)
             shared = None if self.plan.key is None else job.shared
-            features = self.schema.features() + [
-                field for fields in batch.dropped.values() for field in fields
-            ]
-            return Detections(job, shared, batch.errors, features, batch.strangers)
+            return Detections(job, shared, batch.errors, batch.features(), batch.strangers)
 
     # Stored state
 
@@ -187,7 +187,7 @@ class Stream:
         except ValueError as error:
             raise SnapshotError(f"the snapshot is not valid: {error}") from None
 
-    def _restore_keys(self, records: Iterator[KeyRecord], schema: Schema) -> None:
+    def _restore_keys(self, records: Mapping[str, bytes], schema: Schema) -> None:
         """A lone detector has none."""
 
     def restore(self, shared: bytes, keys: Mapping[str, bytes]) -> None:
@@ -197,12 +197,13 @@ class Stream:
             raise SnapshotError(f"the state was saved with other settings: {'; '.join(changes)}")
         if len(keys) != record.keys:
             raise SnapshotError(f"the state was saved with {record.keys} keys, but {len(keys)} were given")
-        if not record.schema.is_consistent():
-            raise SnapshotError("the snapshot is not valid: its fields do not match its columns")
+        require(record.keys <= self.plan.max_keys, "number of keys")
+        require(record.schema.is_possible(self.plan.fields.gap), "fields")
+        require(record.clock.is_possible(), "clock")
         schema = Schema(self.plan.fields, self.plan.key, self.plan.needs_time, record.schema)
         model = self._revive(record.model, schema)
         with self.lock:
-            self._restore_keys((unseal(data, KeyRecord) for data in keys.values()), schema)
+            self._restore_keys(keys, schema)
             self.schema, self.clock, self.model = schema, record.clock, model
             vars(self).pop("job", None)
 
@@ -210,6 +211,8 @@ class Stream:
         return self.plan, self.snapshot()
 
     def __setstate__(self, state: tuple[Plan, bytes]) -> None:
+        if state[0].engine.dtype != pack_settings().dtype:
+            raise SnapshotError("the model was pickled by another release; only snapshots carry over")
         type(self).__init__(self, state[0])
         snapshot = unseal(state[1], Snapshot)
         self.restore(snapshot.shared, snapshot.keys)
