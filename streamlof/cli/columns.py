@@ -1,6 +1,7 @@
 """What the start of the input says about its columns: which exist, hold times or look like labels."""
 
 import difflib
+import itertools
 import re
 from collections.abc import Iterable
 
@@ -30,22 +31,20 @@ def sample_of(batch: Batch, name: str) -> pa.Array:
 def check_names(reader: Reader, named: Iterable[tuple[str, str]]) -> None:
     """Refuse a (flag, column) whose column does not exist, and suggest the nearest."""
     for flag, name in named:
-        if _is_among(name, reader.names):
+        later = (
+            (row for batch in reader.look_ahead() for row in batch.rows) if reader.format == "jsonl" else ()
+        )
+        if any(_is_among(name, names) for names in itertools.chain([reader.names], later)):
             continue
         by_lower_case = {known.lower(): known for known in reader.names}
-        close = difflib.get_close_matches(
-            name.lower(), by_lower_case, 1, 0.75 if reader.format == "jsonl" else 0.6
-        )
-        if reader.format == "jsonl":  # a field may first appear later
-            if any(_is_among(name, row) for batch in reader.look_ahead() for row in batch.rows):
-                continue
-            if not reader.reopen and not close:
-                reader.notes.append(f"{flag}: no field {name!r} has been seen so far.")
-                continue
+        close = difflib.get_close_matches(name.lower(), by_lower_case, 1)
         hint = (
             f"Did you mean {by_lower_case[close[0]]!r}?" if close else f"There are: {listed(reader.names)}."
         )
-        raise UserError(f"{flag}: there is no column {name!r}. {hint}")
+        may_come = reader.format == "jsonl" and not (reader.reopen or reader.source.ended)
+        if not may_come or flag in ("--key", "--time"):
+            raise UserError(f"{flag}: there is no column {name!r}. {hint}")
+        reader.notes.append(f"{flag}: there is no field {name!r} so far. {hint}")
 
 
 def _is_among(name: str, names: Iterable[str]) -> bool:

@@ -1,6 +1,6 @@
 """The commands `score` and `demo`: their options, and nothing heavy until they run."""
 
-import sys
+import os
 from importlib.resources import as_file, files
 from pathlib import Path
 from typing import Annotated, Literal
@@ -88,13 +88,13 @@ def score(
         format, encoding, delimiter, header_line, split_list(columns), mark, time_format, split_list(missing)
     )
     # Someone at a terminal who asks for a report does not want every row there too.
-    report_only = report and sys.stdout.isatty() and not (output or output_format or alerts_only)
+    report_only = report and os.isatty(1) and not (output or output_format or alerts_only)
     job = Job(
         file,
         model,
         reading,
         writes_rows=not report_only,
-        output=None if str(output) == "-" else output,
+        output=None if str(output) in ("-", "/dev/stdout") else output,
         output_format=output_format,
         alerts_only=alerts_only,
         explain=explain,

@@ -5,5 +5,5 @@ class UserError(Exception):
     """Something the user can put right. It is printed as a message, never as a traceback."""
 
 
-class Stopped(Exception):
-    """A signal arrived, or the output failed, while the command was waiting for input."""
+class Stopped(BaseException):
+    """A signal arrived, or the output failed, before the end of the input."""

@@ -1,11 +1,12 @@
 """The detector and field options, shared by every command that builds a model. Imports nothing heavy."""
 
+import contextlib
 import csv
 import dataclasses
 import functools
 import inspect
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Annotated, Any, Literal
 
 import typer
@@ -35,7 +36,7 @@ def parse_duration(text: str) -> float:
 
 def split_list(values: Sequence[str] | None) -> list[str]:
     """The items of a repeatable, comma-separated option. Double quotes keep a comma in a name."""
-    rows = csv.reader(values or (), skipinitialspace=True)
+    rows = csv.reader("\n".join(values or ()).splitlines(), skipinitialspace=True)
     return [item.strip() for row in rows for item in row if item.strip()]
 
 
@@ -116,22 +117,23 @@ class ModelOptions:
 
     def fields(self) -> "streamlof.Fields":
         """The field roles that the options name."""
-        return streamlof.Fields(
-            features=tuple(split_list(self.features)) or None,
-            ignore=tuple(split_list(self.ignore)),
-            time=self.time,
-            numeric=tuple(split_list(self.numeric)),
-            categorical=tuple(split_list(self.categorical)),
-            log=tuple(split_list(self.log)),
-            cyclic=_pairs("--cyclic", self.cyclic, ("day", "week")),
-            gap=self.gap,
-            skip_counters=True,
-        )
+        with _refusals_as_usage_errors():
+            return streamlof.Fields(
+                features=tuple(split_list(self.features)) or None,
+                ignore=tuple(split_list(self.ignore)),
+                time=self.time,
+                numeric=tuple(split_list(self.numeric)),
+                categorical=tuple(split_list(self.categorical)),
+                log=tuple(split_list(self.log)),
+                cyclic=_pairs("--cyclic", self.cyclic, ("day", "week")),
+                gap=self.gap,
+                skip_counters=True,
+            )
 
-    def build(self, key: str | None = None, fields: "streamlof.Fields | None" = None) -> Any:
+    def build(self, key: str | None = None) -> Any:
         """A new model: the detector, inside PerKey when --key or the default `key` names a field.
 
-        `fields` replaces `self.fields()`. Options that do not fit raise `typer.BadParameter`.
+        Options that do not fit raise `typer.BadParameter`.
         """
         key = self.key or key
         per_key = _given(max_keys=self.max_keys, max_idle=self.max_idle)
@@ -150,13 +152,11 @@ class ModelOptions:
             shingle=self.shingle,
             resolution=_pairs("--resolution", self.resolution) or None,
         )
-        try:
-            detector = getattr(streamlof, _CLASSES[name])(fields=fields or self.fields(), **settings)
+        with _refusals_as_usage_errors():
+            detector = getattr(streamlof, _CLASSES[name])(fields=self.fields(), **settings)
             if key is None:
                 return detector
             return streamlof.PerKey(detector, key, fallback=not self.no_fallback, **per_key)
-        except ValueError as error:
-            raise typer.BadParameter(_in_flag_names(str(error))) from None
 
     def _detector_name(self) -> str:
         owners = {flag: owner for flag, owner in _ONLY_FOR.items() if getattr(self, flag) is not None}
@@ -172,10 +172,14 @@ def _given(**settings: Any) -> dict[str, Any]:
     return {name: value for name, value in settings.items() if value is not None}
 
 
-def _in_flag_names(message: str) -> str:
+@contextlib.contextmanager
+def _refusals_as_usage_errors() -> Iterator[None]:
     flags = {"n_neighbors": "--neighbors", "window_size": "--window"}
     flags |= {name: "--" + name.replace("_", "-") for name in ("window_duration", "max_keys", "max_idle")}
-    return re.sub("|".join(flags), lambda match: flags[match[0]], message)
+    try:
+        yield
+    except ValueError as error:
+        raise typer.BadParameter(re.sub("|".join(flags), lambda match: flags[match[0]], str(error))) from None
 
 
 def with_model_options(command: Callable[..., Any]) -> Callable[..., Any]:

@@ -17,6 +17,7 @@ class Stop(threading.Event):
     """Set by SIGINT or SIGTERM, or by a stage that fails."""
 
     signal_number: int | None = None
+    has_rows = False  # until then, a signal has nothing to wait for
 
     @contextmanager
     def on_signals(self) -> Iterator[None]:
@@ -26,6 +27,8 @@ class Stop(threading.Event):
             self.signal_number = number
             signal.signal(number, signal.SIG_DFL)
             self.set()
+            if not self.has_rows:
+                raise Stopped
 
         earlier = {number: signal.signal(number, handle) for number in (signal.SIGINT, signal.SIGTERM)}
         try:
@@ -43,6 +46,7 @@ def overlap(
     Whatever ends the input, every item drawn is delivered, unless a stage itself has failed.
     """
     failures: list[BaseException] = []
+    stop.has_rows = True
 
     def stage(work: Callable[[Any], Any], item: Any) -> Any:
         item = item.result() if isinstance(item, Future) else item

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+import streamlof
 from streamlof.cli.columns import Survey, check_names
 from streamlof.cli.errors import Stopped, UserError
 from streamlof.cli.job import Job
@@ -46,15 +47,17 @@ def run(job: Job) -> int:
     except UserError as error:
         terminal.say(f"Error: {error}", "red")
     except OSError as error:
-        terminal.say(
-            f"Error: {f'{error.filename}: ' if error.filename else ''}{error.strerror or error}", "red"
-        )
+        where = f"{error.filename}: " if error.filename else ""
+        terminal.say(f"Error: {where}{error.strerror or error}", "red")
     return FAILED
 
 
 def _check_paths(job: Job) -> None:
+    to_stdout = job.writes_rows and job.output is None
+    if (to_stdout and sys.stdout is None) or (str(job.source) == "-" and sys.stdin is None):
+        raise UserError("Standard input or output is closed.")
     written = {"-o": job.output, "--report": job.report, "--state": job.state}
-    check_distinct(job.source, written, to_stdout=job.writes_rows and job.output is None)
+    check_distinct(job.source, written, to_stdout)
     if not job.learn and not (job.state and job.state.exists()):
         raise UserError("--no-learn needs --state with a saved model to judge by.")
     if job.state and job.learn and not os.access(job.state.resolve().parent, os.W_OK):
@@ -114,13 +117,15 @@ class _Run:
     def to_the_end(self, stop: Stop) -> int:
         for note in self._reader.notes:
             self._terminal.say(note)
-        self._started = time.perf_counter()
         try:
             with self._terminal.working():
+                streamlof.warm_up()
+                self._started = time.perf_counter()
                 prepared = ((batch, self._preparer.prepare(batch)) for batch in self._batches)
                 overlap(prepared, self._score, self._deliver, stop)
         except Stopped:
-            pass
+            if not stop.has_rows:
+                raise
         except BrokenPipeError:
             self._save_state()
             raise
@@ -133,6 +138,8 @@ class _Run:
             if self._writer:
                 with suppress(OSError):
                     self._writer.close()
+        if not stop.is_set():
+            self._check_features()
         self._conclude(whole=not stop.is_set())
         return 128 + stop.signal_number if stop.signal_number else BAD_ROWS if self._tally.bad else 0
 
@@ -158,8 +165,16 @@ class _Run:
         tally.add(scored)
         self._terminal.show_progress(batch.progress, tally)
 
+    def _check_features(self) -> None:
+        """With nothing to judge by, "no alerts" would be a false comfort."""
+        usable = {"number", "log", "cyclic", "category"} & set(self._roles.values())
+        if self._tally.rows > self._tally.bad and not (usable or parts_of(self._model)[0].gap):
+            self._introduce()
+            raise UserError("No column is left as a feature, so no row could be judged.")
+
     def _all_roles(self) -> dict[str, str]:
-        return dict.fromkeys(self._reader.names, "no values") | self._roles | self._preparer.left_out
+        unseen = "no values" if self._roles else "no good row"
+        return dict.fromkeys(self._reader.names, unseen) | self._roles | self._preparer.left_out
 
     def _introduce(self) -> None:
         roles = self._all_roles()
@@ -181,8 +196,10 @@ class _Run:
         seconds, kept = time.perf_counter() - self._started, None
         if self._writer:
             self._writer.close()
-        if self._output:
-            kept = self._output.keep_partial() if not whole else self._output.finish()  # type: ignore[func-returns-value]
+        if self._output and whole:
+            self._output.finish()
+        elif self._output:
+            kept = self._output.keep_partial()
         self._save_state()
         if tally.rows:
             self._introduce()

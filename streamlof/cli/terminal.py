@@ -1,6 +1,6 @@
 """Everything that is said on standard error: columns, progress and the summary."""
 
-import logging
+import os
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -45,23 +45,29 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
-class Terminal(logging.Handler):
-    """Also shows the library's log, and serves as the output stream when rows go to the same terminal."""
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        """With nobody to read the messages, the work still goes on."""
+        self.quiet = True
+        os.dup2(os.open(os.devnull, os.O_WRONLY), self.file.fileno())
+
+
+class Terminal:
+    """Also serves as the output stream when rows go to the same terminal."""
 
     def __init__(self) -> None:
-        super().__init__()
-        self.console = Console(stderr=True, highlight=False)
+        self.console = _Console(stderr=True, highlight=False)
         self._bar: progress.Progress | None = None
         self._roles: dict[str, str] = {}
 
     def say(self, message: str, style: str = "") -> None:
         self.console.print(Text(inert(message), style), soft_wrap=True)
 
-    def emit(self, record: logging.LogRecord) -> None:
-        self.say(record.getMessage(), "dim")
-
     def write(self, data: bytes) -> None:
         self.console.print(Segments([Segment(inert(data.decode()))]), crop=False)
+
+    def flush(self) -> None:
+        self.console.file.flush()
 
     @contextmanager
     def working(self) -> Iterator[None]:
@@ -75,15 +81,12 @@ class Terminal(logging.Handler):
             redirect_stdout=False,
             refresh_per_second=5,
         )
-        logger = logging.getLogger("streamlof")
-        logger.addHandler(self)
         try:
             if self.console.is_terminal:
-                self._bar, self._task = bar, bar.add_task("Scoring", total=None)
+                self._bar, self._task = bar, bar.add_task("Starting", total=None)
                 bar.start()
             yield
         finally:
-            logger.removeHandler(self)
             if self._bar:
                 bar.stop()
 

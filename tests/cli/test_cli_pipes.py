@@ -73,6 +73,14 @@ def test_a_pipe_s_late_fields_are_not_lost(spawn):
     assert (row["a"], row["other_fields"]) == ("2.5", '{"b":"new"}')
 
 
+def test_a_field_not_yet_seen_on_a_pipe_is_pointed_out(spawn):
+    process = spawn("score", "-", "--ignore", "lable")
+    process.send('{"a": 1, "label": 0}\n')
+    process.answer()
+    process.stdin.close()
+    assert "no field 'lable' so far. Did you mean 'label'?" in process.ending()[1]
+
+
 def test_parquet_down_a_pipe(spawn, score, readings, as_csv):
     sink = pa.BufferOutputStream()
     pq.write_table(pa.Table.from_pylist(readings), sink)

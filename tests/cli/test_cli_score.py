@@ -147,6 +147,8 @@ def test_label_with_one_class(score, readings, as_csv):
         ("--neighbors 5 --shingle 2", "--shingle applies only to --detector auto"),
         ("--neighbors 0", "--neighbors"),
         ("--threshold 2 --contamination 0.1", "contamination"),
+        ("--log flow --ignore flow", "named in both"),
+        ("--ignore température,flow,site -o out.csv", "No column is left as a feature"),
         ("--max-keys 5", "need --key"),
         ("--cyclic flow", "FIELD=NUMBER"),
         ("--window-duration soon", "not a duration"),

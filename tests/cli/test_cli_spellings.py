@@ -65,6 +65,7 @@ NUMBERS = {
     "minus sign": lambda x: str(x).replace("-", "−"),
     "brackets": lambda x: f"({-x})" if x < 0 else x,
     "trailing minus": lambda x: f"{-x}-" if x < 0 else x,
+    "full width": lambda x: "".join(chr(ord(digit) + 0xFEE0) for digit in str(x)),
     "currency": lambda x: f"${x:,}",
     "unit": lambda x: f"{x} l/s",
 }

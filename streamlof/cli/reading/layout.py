@@ -135,17 +135,14 @@ def _find_header(rows: list[Row], width: int, values: list[int]) -> int | None:
 
     def merit(index: int) -> tuple[int, bool, bool]:
         row = rows[index]
-        names = {cell for cell in row.fields if cell.strip() and _kind(cell) != "value"}
+        names = {cell for cell in row.fields if _kind(cell) == "text"}
         stands_apart = index + 1 < len(rows) and rows[index + 1].start > row.end
         is_remark = stands_apart or row.fields[0].startswith("#") or row.fields[0].rstrip().endswith(":")
         return min(len(names), width), len(row.fields) == width, not is_remark
 
+    if not values:  # all text: only a title's emptiness tells it from the header
+        return next((index for index, row in enumerate(rows) if 2 * sum(map(bool, row.fields)) > width), 0)
     above = next((index for index, row in enumerate(rows) if is_data(row)), len(rows))
-    if not values:
-        full = (i for i, row in enumerate(rows) if len(row.fields) == width and all(row.fields[1:]))
-        above = min(next(full, 0) + 1, 2 if rows[0].fields[1:] and all(rows[0].fields[1:-1]) else len(rows))
-    if above > 1 and _is_units(rows[above - 1]) and len(rows[above - 2].fields) == width:
-        above -= any(rows[above - 2].fields[1:]) or rows[above - 1].fields[0].startswith(("[", "("))
     return max(range(above), key=merit, default=None)
 
 

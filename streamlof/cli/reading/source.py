@@ -35,7 +35,7 @@ class Source:
         self.can_reopen = self._size is not None and not is_stdin
         self.gzipped = False
         self.progress: float | None = None
-        self._stop, self._closed, self._ended = stop, False, False
+        self._stop, self._closed, self.ended = stop, False, False
         self._chunks: queue.Queue[tuple[bytes, int] | Exception] = queue.Queue(
             2 * BLOCK_BYTES // _CHUNK_BYTES
         )
@@ -89,7 +89,7 @@ class Source:
     def _block(self, wait: float) -> bytes:
         chunks: list[bytes] = []
         size, deadline = 0, float("inf")
-        while size < BLOCK_BYTES and not self._ended:
+        while size < BLOCK_BYTES and not self.ended:
             if self._stop.is_set():
                 raise Stopped
             patient = time.monotonic() < deadline
@@ -102,7 +102,7 @@ class Source:
             if isinstance(item, Exception):
                 raise UserError(f"{self.name} cannot be read to its end: {item}")
             chunk, position = item
-            self._ended = not chunk
+            self.ended = not chunk
             if self._size:
                 self.progress = min(position / self._size, 1.0)
             elif not chunks:

@@ -39,7 +39,7 @@ class NumberColumn:
         return numbers.true_count / len(text)
 
     def learn_mark(self, text: pa.Array) -> str | None:
-        if self.mark is None and pc.match_substring_regex(text, "[.,]").true_count:
+        if self.mark is None and _has_marks(text):
             point, comma = self._readings(self._bare(text))
             first = pc.index(pc.xor(point, comma), True).as_py()
             if first >= 0:
@@ -51,12 +51,12 @@ class NumberColumn:
 
         `settle` gives the mark when only values such as 1,234 have been seen.
         """
-        if self.learn_mark(text) is None:
+        if self.learn_mark(text) is None and _has_marks(text):
             bare = self._bare(text)
             unsure = pc.and_(pc.and_(*self._readings(bare)), pc.match_substring_regex(bare, "[.,]"))
             if (first := pc.index(unsure, True).as_py()) >= 0:
                 self.mark = settle(self, first, bare[first].as_py())
-        if self.mark != "," and (floats := _floats(text)) is not None:
+        if (floats := self._read_plain(text)) is not None:
             return floats
         mark, bare = self.mark or ".", self._bare(text)
         plain = pc.replace_substring_regex(bare, f"[{_SPACES}{',' if mark == '.' else '.'}]", "")
@@ -67,10 +67,25 @@ class NumberColumn:
             return text
         return pc.if_else(others, None, text).cast(pa.float64())
 
+    def _read_plain(self, text: pa.Array) -> pa.Array | None:
+        """The quick way, for a column of blanks and ungrouped numbers."""
+        if self.mark == ",":
+            if pc.match_substring(text, ".").true_count:
+                return None
+            text = pc.replace_substring(text, ",", ".")
+        if (blank := pc.equal(text, "")).true_count:
+            text = pc.if_else(blank, None, text)
+        try:
+            return text.cast(pa.float64())
+        except pa.ArrowInvalid:
+            return None
+
     def _bare(self, text: pa.Array) -> pa.Array:
         if self._unit:
             text = pc.replace_substring(text, self._unit, "", max_replacements=1)
         text = pc.utf8_trim_whitespace(text)
+        if (full_width := pc.match_substring_regex(text, r"^[\x{ff0b}-\x{ff19}]+$")).true_count:
+            text = pc.if_else(full_width, pc.utf8_normalize(text, "NFKC"), text)
         if pc.match_substring_regex(text, r"^[−(]|\d-$").true_count:
             text = pc.replace_substring_regex(text, r"^(?:−(.*)|\((.*)\)|(.*\d)-)$", r"-\1\2\3")
         return text
@@ -80,11 +95,8 @@ class NumberColumn:
         return [pc.match_substring_regex(bare, _WITH_MARK[mark]).fill_null(False) for mark in ".,"]
 
 
-def _floats(text: pa.Array) -> pa.Array | None:
-    try:
-        return text.cast(pa.float64())
-    except pa.ArrowInvalid:
-        return None
+def _has_marks(text: pa.Array) -> bool:
+    return bool(pc.match_substring_regex(text, "[.,]").true_count)
 
 
 def settle_mark(

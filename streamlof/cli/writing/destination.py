@@ -28,6 +28,8 @@ class Destination:
         if path.exists() and not path.is_file():
             self.stream = self._file = self._open(path, "wb")
             return
+        if path.exists() and not os.access(path, os.W_OK):
+            raise UserError(f"{path} is read-only.")
         self._path = path.resolve()
         self.partial = self._path.with_name(f"{self._path.name}.{secrets.token_hex(2)}.partial")
         try:
