@@ -65,40 +65,46 @@ def hash_float(value: float, seed: int) -> int:
 
 
 @inlined
-def _partition(keys: Floats, items: Ids, start: int, stop: int, pivot: float, or_equal: bool) -> int:
+def _partition(keys: Floats, start: int, stop: int, pivot: float, or_equal: bool) -> int:
     """Move the keys under the pivot to the front. It swaps every time, as a branch would mispredict."""
-    front = start
-    for i in range(start, stop):
+    front = np.uint64(start)
+    for i in range(np.uint64(start), np.uint64(stop)):
         key = keys[i]
         keys[i], keys[front] = keys[front], key
-        if len(items):
-            items[i], items[front] = items[front], items[i]
-        front += (key < pivot) | (or_equal & (key == pivot))
-    return front
+        front += np.uint64((key < pivot) | (or_equal & (key == pivot)))
+    return np.int64(front)
 
 
 @kernel
-def select(keys: Floats, items: Ids, start: int, stop: int, nth: int) -> float:
-    """Reorder `keys[start:stop]`, and `items` alike unless it is empty, as if sorted about `nth`."""
+def select(keys: Floats, nth: int) -> float:
+    """The key that sorting would put in the n-th place. Leaves no larger key before it, nor smaller after."""
+    start, stop = 0, len(keys)
     while True:
-        pivot = keys[start + scramble(start + (stop << 20)) % (stop - start)]
-        front = _partition(keys, items, start, stop, pivot, False)
+        a, b, c = keys[start], keys[stop - 1], keys[start + scramble(start + (stop << 20)) % (stop - start)]
+        pivot = max(min(a, b), min(max(a, b), c))
+        front = _partition(keys, start, stop, pivot, False)
         if nth < front:
             stop = front
         elif front > start:
             start = front
         else:
-            start = _partition(keys, items, start, stop, pivot, True)
+            start = _partition(keys, start, stop, pivot, True)
             if nth < start:
                 return pivot
 
 
-@allocator
+@kernel
+def order_statistic(values: Floats, share: float) -> float:
+    """The value at or just below a quantile. Reorders the values."""
+    return select(values, int(share * (len(values) - 1)))
+
+
+@kernel
 def quantile(values: Floats, share: float) -> float:
     """NumPy's default quantile. Reorders the values."""
     position = share * (len(values) - 1)
     nth = int(position)
-    low = select(values, ids(0), 0, len(values), nth)
+    low = select(values, nth)
     if position == nth:
         return low
     high = np.inf

@@ -95,7 +95,7 @@ def neighbour_densities(graph: Graph, node: int, own: int) -> tuple[float, float
 @kernel
 def density_ratio(graph: Graph, node: int, own: int, total: float, rows: float) -> float:
     """A mean lrd divided by the row's own."""
-    if graph.blocks.nodes == 1 and graph.floor == 0.0:
+    if graph.blocks.nodes == 1:
         # A new row that differs is the nearest different row of all the others.
         return 1.0 if graph.counts[node] else (graph.rows - 1) / graph.k
     reach = 1.0 / density(graph, node) if own else mean_reach(graph, node, 0)

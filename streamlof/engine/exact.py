@@ -10,10 +10,10 @@ from streamlof.engine.model import FIXED_K, Model, is_ready
 from streamlof.engine.natural import eigenvalue, nof_k
 from streamlof.engine.ring import column_values
 from streamlof.engine.structs import Floats
-from streamlof.engine.tail import tail_cut
+from streamlof.engine.tail import tail_fit
 from streamlof.engine.window import Window, admit, drop_graph, expire_until, ready_graph, reweigh
 
-LEAST_CUT = 2.0
+LEAST_CUT = 1.8
 _SHOULDER, _REACH = 0.85, 5.0
 _REFRESHES = 10  # for each window's worth of rows
 _ID_EVIDENCE = 10  # rows in which a column of ids shows itself
@@ -28,17 +28,19 @@ def holds_ids(window: Window, at: int, age: int) -> bool:
 
 
 @allocator
-def window_threshold(model: Model, scores: Floats) -> float:
-    """The threshold that a window's in-sample scores give. Reorders them."""
+def window_threshold(model: Model, scores: Floats, automatic: float) -> float:
+    """The threshold that a window's in-sample scores give; `automatic`, unless NaN, stands for the fit."""
     settings = model.settings
     if not np.isnan(settings.threshold):
         return settings.threshold
     if not np.isnan(settings.contamination):
         return quantile(scores, 1 - settings.contamination)
+    if not np.isnan(automatic):
+        return automatic
     shift = 1.0 if settings.factor == NANOF else 0.0  # its ordinary scores are near 0, not near 1
     for i in range(len(scores)):
         scores[i] += shift
-    return max(tail_cut(scores, _SHOULDER, _REACH) - shift, LEAST_CUT)
+    return max(tail_fit(scores, _SHOULDER, _REACH)[1] - shift, LEAST_CUT)
 
 
 @kernel
@@ -47,7 +49,7 @@ def present_k(model: Model) -> tuple[int, int]:
     if model.settings.detector == FIXED_K:
         return model.settings.k, 0
     ready_graph(model.window, model.progress.k)
-    found = eigenvalue(model.window.graph)
+    found = eigenvalue(model.window.graph, model.window.ring.count)
     return nof_k(model.window.graph) if model.settings.factor == NOF else found, found
 
 
@@ -57,9 +59,8 @@ def _refresh(model: Model) -> None:
     progress.k, progress.eigenvalue = present_k(model)
     if np.isnan(model.settings.threshold):
         ready_graph(model.window, progress.k)
-        progress.threshold = window_threshold(
-            model, window_factors(model.window.graph, model.settings.factor)
-        )
+        scores = window_factors(model.window.graph, model.settings.factor)
+        progress.threshold = window_threshold(model, scores, np.nan)
 
 
 @kernel

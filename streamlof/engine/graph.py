@@ -227,6 +227,12 @@ def set_k(graph: Graph, k: int) -> None:
                 _settle(graph, node)
 
 
+@inlined
+def set_floor(graph: Graph, floor: float) -> None:
+    graph.version += floor != graph.floor
+    graph.floor = floor
+
+
 @kernel
 def find_hosts(graph: Graph, x: Floats, node: int) -> None:
     """Put in `graph.hosts` every node whose list holds this one, and perhaps a few just short of it."""

@@ -1,29 +1,183 @@
-"""StreamLOF: natural-neighbour LOF over a self-scaling window."""
+"""StreamLOF: natural-neighbour LOF over a guarded, self-scaling sample of the stream."""
+
+import math
 
 import numpy as np
 
-from streamlof.engine.compiler import allocator, kernel
-from streamlof.engine.exact import learn_exact, score_exact
-from streamlof.engine.metric import NO_CAP
+from streamlof.engine import recipe
+from streamlof.engine.arrays import floats, quantile, scramble
+from streamlof.engine.compiler import allocator, inlined, kernel
+from streamlof.engine.density import HIGHEST_SCORE, all_densities, density, mean_reach, neighbour_densities
+from streamlof.engine.factors import by_row
+from streamlof.engine.graph import all_nodes, probe, set_floor
 from streamlof.engine.model import Model
-from streamlof.engine.ring import column_values
-from streamlof.engine.window import reweigh
+from streamlof.engine.natural import eigenvalue
+from streamlof.engine.recent import NO_SPIKE, learn_recent, spike_score
+from streamlof.engine.ring import column_values, pop, push
+from streamlof.engine.scaling import clipped_mean, note_vanishing, reach_floor, rescale_baseline
+from streamlof.engine.structs import Floats
+from streamlof.engine.tail import tail_fit
+from streamlof.engine.window import admit, expire_until, ready_graph
+
+HISTORY_WIDTH = 2  # a row's score and its spike score
+_REFRESHES = 10  # for each window's, or history's, worth of rows
+_HIGHEST_LOG = math.log(HIGHEST_SCORE)
+
+
+@kernel
+def _ready_baseline(model: Model) -> None:
+    ready_graph(model.window, model.progress.k)
+    set_floor(model.window.graph, model.progress.floor)
+
+
+@kernel
+def _own_score(model: Model, node: int, own: int) -> tuple[float, float]:
+    """The log of LOF and the global factor blended, and the global factor."""
+    graph = model.window.graph
+    total, rows = neighbour_densities(graph, node, own)
+    reach = mean_reach(graph, node, own)
+    far = (reach + recipe.SLACK) / (model.progress.usual + recipe.SLACK)
+    return recipe.LOCAL_POWER * math.log(total / rows * reach) + (1 - recipe.LOCAL_POWER) * math.log(far), far
+
+
+@inlined
+def _bounded_cut(model: Model, cut: float) -> float:
+    scale = model.progress.usual + recipe.SLACK
+    ceiling = max(math.log1p(recipe.FAR / scale), recipe.LEAST_CEILING)
+    return min(max(cut, math.log1p(recipe.NEAR / scale)), ceiling)
 
 
 @kernel
 def score_guarded(model: Model) -> None:
-    score_exact(model)
+    """Leave the row's score and threshold in the model, with what learning it will need."""
+    progress = model.progress
+    model.scored = progress.k > 0
+    model.spike = spike_score(model)
+    if not model.scored:
+        return
+    _ready_baseline(model)
+    model.own, model.far = _own_score(model, probe(model.window.graph, model.row), 0)
+    lift = max(progress.carry, 0.0)
+    drift = min(recipe.DRIFT * max(progress.median, 0.0), recipe.DRIFT_CAP) * (1 + recipe.DRIFT_SLOPE * lift)
+    score, limit = model.own + lift, max(_bounded_cut(model, progress.cut), lift + recipe.OWN + drift)
+    model.by_recent = progress.spike_cut > 0 and model.spike > progress.spike_cut
+    if model.by_recent:
+        excess = recipe.SPIKE_POWER * (model.spike - progress.spike_cut)
+        score = max(score, limit) + min(excess, recipe.SPIKE_CAP)
+    model.score = math.exp(min(score, _HIGHEST_LOG))
+    model.threshold = math.exp(limit) if np.isnan(model.settings.contamination) else progress.threshold
 
 
 @allocator
-def learn_guarded(model: Model) -> None:
-    learn_exact(model, 0)
-    if model.progress.learnt % 1000 == 25:
-        for at in range(len(model.row)):
-            if not model.columns[at // model.settings.shingle].categorical:
-                reweigh(
-                    model.window, at, 1 / (np.std(column_values(model.window.ring, at, 1000)) + 1e-9), NO_CAP
-                )
+def _refit_thresholds(model: Model) -> None:
+    progress, history = model.progress, model.history
+    scores = column_values(history, 0, history.count)
+    median, cut = tail_fit(scores, recipe.SHOULDER, recipe.REACH)
+    progress.median, progress.cut = math.log(median), math.log(cut)
+    if not np.isnan(model.settings.contamination):
+        progress.threshold = quantile(scores, 1 - model.settings.contamination)
+    spikes, count = column_values(history, 1, history.count), 0
+    for spike in spikes:
+        spikes[count] = math.exp(spike)
+        count += spike != NO_SPIKE
+    if count >= recipe.RECENT_ROWS:
+        cut = tail_fit(spikes[:count], recipe.SHOULDER, recipe.RECENT_REACH)[1]
+        progress.spike_cut = max(math.log(cut), recipe.RECENT_LEAST_CUT)
 
 
-HISTORY_ROWS, HISTORY_WIDTH, RECENT_ROWS, TIE_SPLITTER = 1000, 2, 256, 2.0**22 + 1
+@inlined
+def _is_sampled(model: Model, held: int, size: int, share: float) -> bool:
+    """A full store takes rows at the rate that spreads it over the memory. The draw is a hash of the count."""
+    learnt = model.progress.learnt
+    chance = share if held < size else share * size / min(learnt, model.settings.memory)
+    return scramble(learnt) * 2.0**-63 < chance
+
+
+@allocator
+def _keep_score(model: Model) -> None:
+    progress, history = model.progress, model.history
+    if history.count == recipe.HISTORY_ROWS:
+        pop(history)
+    scores = np.empty(HISTORY_WIDTH)
+    scores[0], scores[1] = min(model.score, 1e150), model.spike
+    push(history, scores, 0.0)
+    progress.since_fit += 1
+    if progress.since_fit * _REFRESHES >= history.count:
+        progress.since_fit = 0
+        _refit_thresholds(model)
+
+
+@allocator
+def _refresh(model: Model) -> None:
+    """New weights if they have moved, then k, and the usual reach distance with that k."""
+    window, progress = model.window, model.progress
+    rescale_baseline(model)
+    root = math.sqrt(window.ring.count)
+    ready_graph(window, max(progress.k, math.ceil(recipe.LEAST_K * root)))
+    found = eigenvalue(window.graph, int(recipe.MOST_K * root))
+    progress.k = progress.eigenvalue = max(found, math.ceil(recipe.LEAST_K * root))
+    progress.floor = 0.0
+    _ready_baseline(model)
+    nodes, reaches = all_nodes(window.graph), floats(len(window.graph.counts), 0.0)
+    all_densities(window.graph, nodes)
+    for node in nodes:
+        reaches[node] = 1 / density(window.graph, node)
+    progress.usual = clipped_mean(by_row(window.graph, reaches), reaches)
+    progress.floor, progress.since_refresh = reach_floor(model), 0
+
+
+@kernel
+def _admits(model: Model) -> bool:
+    progress, window = model.progress, model.window
+    progress.suspects = progress.suspects + 1 if model.scored and model.far > recipe.GUARD else 0
+    guarded = 0 < progress.suspects <= recipe.PATIENCE and window.ring.count >= min(
+        recipe.GUARD_FROM, window.size
+    )
+    return _is_sampled(model, window.ring.count, window.size, recipe.GUARD_SHARE if guarded else 1.0)
+
+
+@kernel
+def _count_admission(model: Model) -> bool:
+    """Return whether a column that was too new to count now does."""
+    model.progress.since_refresh += 1
+    matured = False
+    for column in model.columns:
+        real = max(column.real - 1, 0) if column.vanished else min(column.real + 1, model.window.size)
+        matured |= column.real < real == recipe.READY < model.window.ring.count
+        column.real = real
+    return matured
+
+
+@kernel
+def learn_guarded(model: Model, new_columns: bool) -> None:
+    """Learn `model.row`, which `score_guarded` has just scored."""
+    window, progress = model.window, model.progress
+    if progress.learnt < model.settings.shingle:
+        return
+    if model.scored:
+        progress.carry += recipe.CARRY_RATE * (min(model.own, recipe.CARRY_CAP) - progress.carry)
+        if _is_sampled(model, model.history.count, recipe.HISTORY_ROWS, 1.0):
+            _keep_score(model)
+    if model.settings.duration < np.inf:
+        progress.since_refresh += expire_until(window, progress.clock - model.settings.duration)
+    due = columns_changed = note_vanishing(model) or new_columns
+    if _admits(model):
+        admit(window, model.row, progress.clock)
+        due |= _count_admission(model)
+    if window.ring.count < recipe.FIRST_SCORED or len(model.columns) == 0:
+        progress.k = 0
+    elif due or progress.k == 0 or progress.since_refresh * _REFRESHES >= window.ring.count:
+        _refresh(model)
+    learn_recent(model, columns_changed)
+
+
+@allocator
+def baseline_scores(model: Model) -> tuple[Floats, float]:
+    """Every baseline row's own score, oldest first, and the threshold that the tail of those gives."""
+    _ready_baseline(model)
+    graph = model.window.graph
+    by_node = floats(len(graph.counts), 0.0)
+    for node in all_nodes(graph):
+        by_node[node] = math.exp(min(_own_score(model, node, 1)[0], _HIGHEST_LOG))
+    cut = tail_fit(by_row(graph, by_node), recipe.SHOULDER, recipe.REACH)[1]
+    return by_row(graph, by_node), math.exp(_bounded_cut(model, math.log(cut)))

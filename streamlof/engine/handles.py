@@ -9,9 +9,10 @@ import numpy as np
 from streamlof.engine import lifecycle, step, survey
 from streamlof.engine.compiler import Entry
 from streamlof.engine.factors import LOF, NANOF, NOF
-from streamlof.engine.guarded import HISTORY_ROWS, HISTORY_WIDTH, RECENT_ROWS
+from streamlof.engine.guarded import HISTORY_WIDTH
 from streamlof.engine.metric import CHEBYSHEV, EUCLIDEAN, MANHATTAN, NO_CAP
 from streamlof.engine.model import COLUMN
+from streamlof.engine.recipe import HISTORY_ROWS, RECENT_ROWS
 from streamlof.engine.structs import Floats, Ints
 
 METRICS = {"euclidean": EUCLIDEAN, "manhattan": MANHATTAN, "chebyshev": CHEBYSHEV}
@@ -44,6 +45,7 @@ class ModelState(msgspec.Struct, array_like=True):
     window_scales: bytes
     recent_rows: bytes
     recent_scales: bytes
+    recent_gaps: bytes
     history: bytes
 
 
@@ -65,10 +67,10 @@ def _check_rows(cells: Floats, width: int, most: int) -> None:
 
 
 def _checked_arrays(state: ModelState, settings: np.ndarray, stream_columns: int) -> list[np.ndarray]:
-    layouts = [lifecycle.PROGRESS, COLUMN, *[np.dtype("<f8")] * 6]
+    layouts = [lifecycle.PROGRESS, COLUMN, *[np.dtype("<f8")] * 7]
     parts = msgspec.structs.astuple(state)
     arrays = [np.frombuffer(bytearray(part), layout) for part, layout in zip(parts, layouts, strict=True)]
-    progress, columns, last, window_rows, window_scales, recent_rows, recent_scales, history = arrays
+    progress, columns, last, window_rows, window_scales, recent_rows, recent_scales, gaps, history = arrays
     width, window_size = len(columns) * settings["shingle"].item(), settings["window_size"].item()
     _require(len(progress) == 1, "counters")
     for name, value in zip(lifecycle.PROGRESS.names or (), progress.item(), strict=True):
@@ -84,6 +86,7 @@ def _checked_arrays(state: ModelState, settings: np.ndarray, stream_columns: int
         _check_rows(rows, width, most)
         _require(len(scales) == 2 * width and ((scales >= 0) & (scales < math.inf)).all(), "scale")
         _require(((scales[width:] > 0) & (scales[width:] <= NO_CAP)).all(), "scale")
+    _require(len(gaps) == (RECENT_ROWS if len(recent_rows) else 0) and (gaps >= 0).all(), "gap")
     _check_rows(history, HISTORY_WIDTH, HISTORY_ROWS)
     return [progress.view(np.int64), *arrays[1:]]
 

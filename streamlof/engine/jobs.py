@@ -21,7 +21,7 @@ _ROWS_WORTH_A_COPY = 10_000
 
 def offer_columns(columns: Sequence[tuple[int, bool, float]]) -> np.ndarray:
     """A stream's columns for the engine, from (number, categorical, resolution) in order of name."""
-    return np.array([(*column, 0, 0) for column in columns], COLUMN)
+    return np.array([(*column, *[0] * (len(COLUMN) - len(column))) for column in columns], COLUMN)
 
 
 class Job:

@@ -17,7 +17,7 @@ from streamlof.engine.blocks import (
     take_out,
 )
 from streamlof.engine.compiler import allocator, inlined, kernel
-from streamlof.engine.lanes import EVERY_LANE, LANES, Lanes, at_most, first_lane, least, only, splat
+from streamlof.engine.lanes import EVERY_LANE, LANES, Lanes, at_most, first_lane, least, move, only, splat
 from streamlof.engine.metric import Metric, to_boxes, weighted_gap
 from streamlof.engine.structs import Floats, Ids, Ints
 
@@ -67,11 +67,26 @@ def _widest_column(metric: Metric, rows: Floats, order: Ids, start: int, stop: i
     return widest
 
 
+@kernel
+def _split(order: Ids, keys: Floats, scratch: Floats, count: int) -> None:
+    """Bring the `count` rows with the smallest keys to the front."""
+    move(keys, 0, scratch, 0, len(keys))
+    pivot = select(scratch[: len(keys)], count)
+    ties, front = 0, 0
+    for i in range(count):
+        ties += scratch[i] == pivot
+    for i in range(len(order)):
+        tied = (keys[i] == pivot) & (ties > 0)
+        order[i], order[front] = order[front], order[i]
+        front += (keys[i] < pivot) | tied
+        ties -= tied
+
+
 @allocator
 def _kd_order(metric: Metric, rows: Floats, count: int, parts: int) -> Ids:
     """The order in which each of `parts` equal runs of rows is a leaf of a k-d tree."""
     width = len(metric.weights)
-    order, keys = ids(count), floats(count, 0.0)
+    order, keys, scratch = ids(count), floats(count, 0.0), floats(count, 0.0)
     for i in range(count):
         order[i] = i
     half = 1
@@ -83,7 +98,7 @@ def _kd_order(metric: Metric, rows: Floats, count: int, parts: int) -> Ids:
             column = _widest_column(metric, rows, order, start, stop)
             for i in range(start, stop):
                 keys[i] = rows[order[i] * width + column]
-            select(keys, order, start, stop, count * (first + half) // parts)
+            _split(order[start:stop], keys[start:stop], scratch, count * (first + half) // parts - start)
         half //= 2
     return order
 

@@ -5,7 +5,7 @@ import numpy as np
 from streamlof.engine.arrays import floats, ints
 from streamlof.engine.compiler import allocator, entry
 from streamlof.engine.exact import LEAST_CUT
-from streamlof.engine.guarded import HISTORY_ROWS, HISTORY_WIDTH, RECENT_ROWS, TIE_SPLITTER
+from streamlof.engine.guarded import HISTORY_WIDTH
 from streamlof.engine.metric import new_metric, set_weight
 from streamlof.engine.model import (
     GUARDED,
@@ -17,6 +17,7 @@ from streamlof.engine.model import (
     derived_bytes,
     drop_derived,
 )
+from streamlof.engine.recipe import HISTORY_ROWS, RECENT_ROWS, TIE_SPLITTER
 from streamlof.engine.ring import adopt, cap_times, in_order, new_ring
 from streamlof.engine.structs import Floats, Ints, address_of, dtype_of, new, words
 from streamlof.engine.window import Window, new_window
@@ -49,26 +50,21 @@ def _weights_and_caps(window: Window) -> Floats:
 
 
 @entry
-def export(model: Model) -> tuple[Ints, Columns, Floats, Floats, Floats, Floats, Floats, Floats]:
+def export(model: Model) -> tuple[Ints, Columns, Floats, Floats, Floats, Floats, Floats, Floats, Floats]:
     """The arguments of `restore`."""
     progress = ints(_PROGRESS_WORDS)
     for i in range(len(progress)):
         progress[i] = words(model.progress)[i]
-    columns = np.zeros(len(model.columns), model.columns.dtype)
-    last = floats(len(model.last), 0.0)
-    for i in range(len(columns)):
-        columns[i] = model.columns[i]
-    for i in range(len(last)):
-        last[i] = model.last[i]
     window, recent, history = model.window, model.recent, model.history
     return (
         progress,
-        columns,
-        last,
+        model.columns.copy(),
+        model.last.copy(),
         in_order(window.ring, window.ring.count),
         _weights_and_caps(window),
         in_order(recent.ring, recent.ring.count),
         _weights_and_caps(recent),
+        model.recent_gaps.copy(),
         in_order(history, history.count),
     )
 
@@ -92,6 +88,7 @@ def restore(
     window_scales: Floats,
     recent_cells: Floats,
     recent_scales: Floats,
+    recent_gaps: Floats,
     history_cells: Floats,
 ) -> None:
     """Give a new model these arrays, which must have been checked and which it now owns."""
@@ -100,6 +97,7 @@ def restore(
     model.columns, model.last, model.row = columns, last, floats(len(last), 0.0)
     _restore_window(model.window, window_cells, window_scales)
     _restore_window(model.recent, recent_cells, recent_scales)
+    model.recent_gaps = recent_gaps
     adopt(model.history, history_cells, len(history_cells) // (HISTORY_WIDTH + 1), HISTORY_WIDTH)
 
 

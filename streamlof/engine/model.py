@@ -24,6 +24,10 @@ COLUMN = np.dtype(
         ("resolution", "f8"),
         ("age", "i8"),  # rows learnt since its first value
         ("absent", "i8"),  # rows learnt since its last value
+        ("missing", "i8"),  # rows learnt without a value
+        ("vanished", "i8"),  # StreamLOF only, like the next two: whether it is left out for now
+        ("returned", "i8"),  # rows learnt since it last was
+        ("real", "i8"),  # about how many of the baseline's rows had a value
     ]
 )
 Columns = Annotated[Any, records(COLUMN)]
@@ -52,6 +56,17 @@ class Progress:
     k: int  # the k that new rows are scored with; 0 until the first refresh
     eigenvalue: int
     threshold: float
+    # StreamLOF only
+    usual: float  # the baseline's mean reach distance
+    floor: float
+    suspects: int
+    carry: float
+    since_fit: int
+    median: float  # of the history's log scores
+    cut: float
+    spike_cut: float  # 0 until it is first fitted
+    recent_rows: int
+    usual_gap: float
 
 
 @struct
@@ -60,13 +75,21 @@ class Model:
     progress: Progress
     columns: Columns
     window: Window
-    recent: Window  # StreamLOF only, like the next
-    history: Ring
     last: Floats  # the row learnt last; each column has `shingle` readings, the newest first
     row: Floats  # the row in hand
     score: float  # and what was found of it
     threshold: float
-    judge: int  # the window that its score owes most to
+    # StreamLOF only
+    recent: Window
+    recent_gaps: Floats  # each recent row's gap on arrival
+    recent_points: Floats  # the recent rows as lanes; derived, and empty until needed
+    history: Ring
+    scored: bool  # what else was found of the row in hand
+    own: float
+    far: float
+    gap: float
+    spike: float
+    by_recent: bool
 
 
 @inlined
@@ -76,18 +99,18 @@ def is_ready(model: Model) -> bool:
 
 @inlined
 def derived_bytes(model: Model) -> int:
-    return graph_bytes(model.window) + graph_bytes(model.recent)
+    return graph_bytes(model.window) + 8 * len(model.recent_points)
 
 
-@kernel
+@allocator
 def drop_derived(model: Model) -> None:
     drop_graph(model.window)
-    drop_graph(model.recent)
+    model.recent_points = np.empty(0)
 
 
 @kernel
 def _stand_in(model: Model, column: int) -> float:
-    window = model.recent if model.recent.ring.count else model.window
+    window = model.recent if model.recent.ring.count == model.recent.size else model.window
     at = column * model.settings.shingle
     if window.ring.count == 0:
         return model.last[at]
@@ -127,6 +150,7 @@ def _rearrange(model: Model, columns: Columns, values: Floats) -> None:
         last[at] = model.last[sources[at]] if old >= 0 else values[columns[at // shingle].number]
         if old >= 0:
             columns[at // shingle] = model.columns[old]
+    drop_derived(model)
     for window in model.window, model.recent:
         rearrange_window(window, sources, last)
         for at in range(width):
@@ -157,6 +181,7 @@ def count_row(model: Model, values: Floats, time: float) -> None:
         model.progress.clock = time
     for column in model.columns:
         column.age += 1
-        column.absent = column.absent + 1 if np.isnan(values[column.number]) else 0
+        missing = np.isnan(values[column.number])
+        column.absent, column.missing = column.absent + 1 if missing else 0, column.missing + missing
     for at in range(len(model.row)):
         model.last[at] = model.row[at]

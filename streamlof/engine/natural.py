@@ -67,11 +67,11 @@ def _forget_marked(graph: Graph, nodes: Ids) -> None:
 
 
 @allocator
-def eigenvalue(graph: Graph) -> int:
-    """λ: the round in which the search becomes stable. The window must hold two rows or more."""
+def eigenvalue(graph: Graph, most: int) -> int:
+    """λ, the round in which the search becomes stable, or `most` if that is less. It needs two rows."""
     nodes = all_nodes(graph)
     _forget_marked(graph, nodes)
-    rounds = max(graph.k, _FIRST_ROUNDS)
+    rounds = min(max(graph.k, _FIRST_ROUNDS), most)
     while True:
         paired = floats(rounds + 1, 0.0)  # rows by their first mutual round
         for node in nodes:
@@ -87,9 +87,9 @@ def eigenvalue(graph: Graph) -> int:
         for r in range(1, rounds + 1):
             alone -= paired[r]
             still = 0 if paired[r] else still + 1
-            if alone == 0 or still * still >= r - still:
+            if alone == 0 or still * still >= r - still or r == most:
                 return r
-        rounds += rounds // 2
+        rounds = min(rounds + rounds // 2, most)
 
 
 @kernel

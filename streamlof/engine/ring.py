@@ -93,12 +93,17 @@ def cap_times(ring: Ring, latest: float) -> None:
         ring.cells[at] = min(ring.cells[at], latest)
 
 
-@allocator
-def column_values(ring: Ring, column: int, newest: int) -> Floats:
-    """One column of the newest rows."""
-    values = floats(min(newest, ring.count), 0.0)
+@kernel
+def read_column(ring: Ring, column: int, values: Floats) -> None:
+    """Fill `values` with one column of the newest rows."""
     for i in range(len(values)):
         values[i] = value_at(ring, ring.count - len(values) + i, column)
+
+
+@allocator
+def column_values(ring: Ring, column: int, newest: int) -> Floats:
+    values = floats(min(newest, ring.count), 0.0)
+    read_column(ring, column, values)
     return values
 
 

@@ -22,8 +22,9 @@ from streamlof.engine.model import (
     take_row,
 )
 from streamlof.engine.natural import has_edge
+from streamlof.engine.recipe import RECENT_K
 from streamlof.engine.structs import Floats, Ints, Table, address_of, borrow, new, struct
-from streamlof.engine.window import ready_graph
+from streamlof.engine.window import drop_graph, ready_graph
 
 # What a job does, as bits.
 SCORE, JUDGE, LEARN, EXPLAIN = 1, 2, 4, 8
@@ -84,23 +85,32 @@ def _kind_of_outlier(model: Model) -> int:
 
 
 @kernel
+def _explain(model: Model, job: Job, row: int) -> None:
+    for number in range(len(job.columns)):
+        job.expected[row, number] = np.nan  # stays so in a column that plays no part
+    if model.by_recent:
+        ready_graph(model.recent, RECENT_K)
+    explain(
+        model, (model.recent if model.by_recent else model.window).graph, job.blame[row], job.expected[row]
+    )
+    drop_graph(model.recent)
+
+
+@kernel
 def _judge(model: Model, job: Job, row: int, mode: int) -> None:
     settings = model.settings
     ready = is_ready(model)
-    model.score, model.threshold, model.judge = 0.0, LEAST_CUT, 0
-    if ready and settings.detector == GUARDED:
+    model.score, model.threshold = 0.0, LEAST_CUT
+    if settings.detector == GUARDED:
         score_guarded(model)  # it learns from this score too
     elif ready and mode & SCORE:
         score_exact(model)
-    threshold = model.threshold if np.isnan(settings.threshold) else settings.threshold
+    threshold = model.threshold if ready else LEAST_CUT
+    threshold = threshold if np.isnan(settings.threshold) else settings.threshold
     flagged = ready and mode & JUDGE > 0 and model.score > threshold
     if flagged or (ready and mode & EXPLAIN):
-        for number in range(len(job.columns)):
-            job.expected[row, number] = np.nan  # stays so in a column that plays no part
-        explain(
-            model, (model.recent if model.judge else model.window).graph, job.blame[row], job.expected[row]
-        )
-    job.scores[row], job.thresholds[row] = model.score, threshold
+        _explain(model, job, row)
+    job.scores[row], job.thresholds[row] = model.score if ready else 0.0, threshold
     job.verdicts[row] = _kind_of_outlier(model) if flagged else ORDINARY if ready else NOT_READY
 
 
@@ -119,7 +129,7 @@ def _step(model: Model, job: Job, row: int, mode: int, rows_after: int) -> None:
         take_row(model, values)
     count_row(model, values, time)
     if model.settings.detector == GUARDED:
-        learn_guarded(model)
+        learn_guarded(model, has_unseen_column)
     else:
         learn_exact(model, 0 if mode & SCORE else rows_after)
 

@@ -8,8 +8,9 @@ from streamlof.engine.density import neighbourhood
 from streamlof.engine.exact import present_k, window_threshold
 from streamlof.engine.factors import by_row, window_factors
 from streamlof.engine.graph import all_nodes, node_of
+from streamlof.engine.guarded import baseline_scores
 from streamlof.engine.lists import member
-from streamlof.engine.model import FIXED_K, Model
+from streamlof.engine.model import FIXED_K, GUARDED, Model, is_ready
 from streamlof.engine.natural import edge_weight, eigenvalue, has_edge
 from streamlof.engine.structs import Floats, Ints
 from streamlof.engine.window import ready_graph
@@ -19,11 +20,18 @@ from streamlof.engine.window import ready_graph
 def survey(model: Model, judged: bool) -> tuple[Floats, Floats, float]:
     """Each row's in-sample score. If `judged`, also whether it has no natural neighbour, and the cut."""
     window = model.window
-    if len(model.columns) == 0 or window.ring.count <= max(model.settings.k, 1):
+    guarded = model.settings.detector == GUARDED
+    if not (
+        is_ready(model) if guarded else len(model.columns) and window.ring.count > max(model.settings.k, 1)
+    ):
         return floats(window.ring.count, 0.0), floats(window.ring.count, 0.0), np.inf
-    k, found = present_k(model)
-    ready_graph(window, k)
-    scores = window_factors(window.graph, model.settings.factor)
+    if guarded:
+        scores, automatic = baseline_scores(model)
+        found = model.progress.eigenvalue
+    else:
+        k, found = present_k(model)
+        ready_graph(window, k)
+        scores, automatic = window_factors(window.graph, model.settings.factor), np.nan
     if not judged:
         return scores, floats(0, 0.0), np.inf
     alone, reordered = floats(len(window.graph.counts), 0.0), floats(len(scores), 0.0)
@@ -33,7 +41,7 @@ def survey(model: Model, judged: bool) -> tuple[Floats, Floats, float]:
             alone[node] = not has_edge(window.graph, node, 1)
     for i in range(len(scores)):
         reordered[i] = scores[i]
-    return scores, by_row(window.graph, alone), window_threshold(model, reordered)
+    return scores, by_row(window.graph, alone), window_threshold(model, reordered, automatic)
 
 
 @entry
@@ -44,7 +52,7 @@ def natural_graph(model: Model, with_edges: bool) -> tuple[int, Ints, Ints]:
         return 0, ints(window.ring.count), ints(0)
     ready_graph(window, model.progress.eigenvalue)
     graph = window.graph
-    found = eigenvalue(graph)
+    found = eigenvalue(graph, graph.rows)
     if not with_edges:
         return found, ints(0), ints(0)
     ready_graph(window, found)

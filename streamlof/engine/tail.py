@@ -2,26 +2,19 @@
 
 import math
 
-import numpy as np
-
-from streamlof.engine.arrays import quantile
-from streamlof.engine.compiler import allocator, inlined
+from streamlof.engine.arrays import order_statistic
+from streamlof.engine.compiler import kernel
 from streamlof.engine.structs import Floats
 
-_LARGEST_LOG = 460.0  # a cut stays finite
+_LEAST_SCORE, _LARGEST_LOG = 1e-3, 460.0  # logarithms and the cut stay finite
 
 
-@inlined
-def _log(score: float) -> float:
-    return math.log(max(score, 1e-3))
+@kernel
+def tail_fit(scores: Floats, shoulder: float, reach: float) -> tuple[float, float]:
+    """The median, and a cut `reach` times as far from it, in logarithms, as the `shoulder` quantile is.
 
-
-@allocator
-def tail_cut(scores: Floats, shoulder: float, reach: float) -> float:
-    """Go `reach` times as far from the median log score as the `shoulder` quantile is. Reorders the scores.
-
-    Outliers cannot move the cut while they are fewer than the share past the shoulder.
+    Outliers cannot move the cut while they are fewer than the share past the shoulder. Reorders the scores.
     """
-    upper = _log(quantile(scores, shoulder))
-    median = _log(quantile(scores[: int(np.ceil(shoulder * len(scores)))], 0.5 / shoulder))
-    return math.exp(min(median + reach * (upper - median), _LARGEST_LOG))
+    upper = math.log(max(order_statistic(scores, shoulder), _LEAST_SCORE))
+    median = max(order_statistic(scores, 0.5), _LEAST_SCORE)
+    return median, math.exp(min(math.log(median) + reach * (upper - math.log(median)), _LARGEST_LOG))

@@ -104,13 +104,14 @@ def admit(window: Window, row: Floats, time: float) -> None:
 
 
 @kernel
-def expire_until(window: Window, time: float) -> None:
-    """Expire the rows that arrived at or before a time."""
+def expire_until(window: Window, time: float) -> int:
+    """Expire the rows that arrived at or before a time. Return how many."""
     count = 0
     while count < window.ring.count and time_at(window.ring, count) <= time:
         count += 1
     if count:
         _drop_oldest(window, count)
+    return count
 
 
 @allocator

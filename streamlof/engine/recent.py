@@ -1,0 +1,96 @@
+"""StreamLOF's recent window: how far a row is from the last few dozen, however the stream has drifted.
+
+Its weights change every few rows and only new rows are looked up in it, so it keeps no neighbour lists.
+"""
+
+import math
+
+import numpy as np
+
+from streamlof.engine import recipe
+from streamlof.engine.arrays import floats
+from streamlof.engine.blocks import offset
+from streamlof.engine.compiler import allocator, inlined, kernel
+from streamlof.engine.lanes import LANES, at_most, first_lane, least, lesser, only, splat
+from streamlof.engine.metric import finish, to_points
+from streamlof.engine.model import Model
+from streamlof.engine.ring import value_at
+from streamlof.engine.scaling import rescale_recent
+from streamlof.engine.window import admit
+
+NO_SPIKE = -1e100  # the spike score until the window has filled, and then measured as many rows
+assert recipe.RECENT_ROWS == 2 * LANES
+
+
+@inlined
+def _is_full(model: Model) -> bool:
+    return model.recent.ring.count == recipe.RECENT_ROWS
+
+
+@kernel
+def _place(model: Model, position: int) -> None:
+    """Copy a row to the lanes, where it replaces the row that it pushed out."""
+    ring, points = model.recent.ring, model.recent_points
+    place = (model.progress.recent_rows + position) % recipe.RECENT_ROWS
+    for at in range(ring.width):
+        points[offset(ring.width, place, at)] = value_at(ring, position, at)
+
+
+@allocator
+def _lay_out(model: Model) -> None:
+    model.recent_points = floats(recipe.RECENT_ROWS * len(model.row), 0.0)
+    for position in range(recipe.RECENT_ROWS):
+        _place(model, position)
+
+
+@kernel
+def _mean_gap(model: Model) -> float:
+    """The mean distance from `model.row` to its nearest few."""
+    if len(model.recent_points) == 0:
+        _lay_out(model)
+    metric = model.recent.metric
+    low, high = (
+        to_points(metric, model.row, model.recent_points, 0),
+        to_points(metric, model.row, model.recent_points, 1),
+    )
+    total = 0.0
+    for _ in range(recipe.RECENT_K):
+        nearest = least(lesser(low, high))
+        total += finish(metric, nearest)
+        taken = 1 << first_lane(at_most(low, splat(nearest)) | at_most(high, splat(nearest)) << LANES)
+        low, high = (
+            lesser(only(low, ~taken), splat(np.inf)),
+            lesser(only(high, ~taken >> LANES), splat(np.inf)),
+        )
+    return total / recipe.RECENT_K
+
+
+@kernel
+def spike_score(model: Model) -> float:
+    """The log of the row's gap over the usual gap. Leaves the gap in `model.gap`."""
+    model.gap = min(_mean_gap(model), 1e150) if _is_full(model) else 0.0
+    if not _is_full(model) or model.progress.recent_rows < 2 * recipe.RECENT_ROWS:
+        return NO_SPIKE
+    return math.log((model.gap + recipe.SLACK) / (model.progress.usual_gap + recipe.SLACK))
+
+
+@allocator
+def _start_gaps(model: Model) -> None:
+    model.recent_gaps = floats(recipe.RECENT_ROWS, 0.0)
+
+
+@kernel
+def learn_recent(model: Model, columns_changed: bool) -> None:
+    progress = model.progress
+    if progress.learnt <= recipe.RECENT_FROM:
+        return
+    if len(model.recent_gaps) == 0:
+        _start_gaps(model)
+    model.recent_gaps[progress.recent_rows % recipe.RECENT_ROWS] = model.gap
+    admit(model.recent, model.row, progress.clock)
+    progress.recent_rows += 1
+    if _is_full(model):
+        if len(model.recent_points):
+            _place(model, recipe.RECENT_ROWS - 1)
+        if columns_changed or progress.recent_rows % recipe.RECENT_REFRESH == 0:
+            rescale_recent(model)

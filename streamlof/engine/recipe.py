@@ -1,0 +1,52 @@
+"""The constants of StreamLOF's recipe, each with its reason. docs/stream-lof.md says what each part buys.
+
+Distances are in deviations. Scores and thresholds are logarithms until they are reported.
+"""
+
+# Admission to the baseline
+FIRST_SCORED = 8  # rows held before scores are worked out, so that the history is not empty at READY
+READY = 30
+GUARD = 1.5  # a row whose global factor is above this is suspect,
+GUARD_SHARE = 0.1  # and is admitted this much less often, so that an incident cannot hide itself
+GUARD_FROM = 300  # rows held; any sooner, the guard locks out the rest of a slow cycle
+PATIENCE = 1500  # suspect rows in a row after which the change is taken to be lasting
+LEAST_K, MOST_K = 0.5, 1.0  # times the root of the rows held: above a clump of outliers, yet still local
+
+# Scales
+CLIP = 3.0  # averages cut values at this many times their 90th percentile, so a glitch cannot blind them
+RESCALE = 1.5  # new weights cost a new graph, so they wait until one has moved by this factor
+NOISE = 1e-13  # a difference below this share of a column's median is float noise
+MOVED = 10.0  # a constant column that moves counts as this many usual distances
+CATEGORY = 5.0  # the distance between unequal categories
+VANISHED = 1e-6  # a column has vanished when so long a run of missing values had this chance
+TIE_SPLITTER = 2.0**23 + 1  # distances keep 30 bits, so that a change of units cannot break a tie
+
+# The score
+LOCAL_POWER = 0.4  # the share of LOF; the rest is the global factor's
+SLACK = 1.0  # added to both sides of a global factor: a gap well under one deviation is never far
+FLOOR = 0.02  # the least mean reach distance, so that near-equal rows cannot blow LOF up,
+FLOOR_SHARE = 0.2  # or this share of the usual one, since a stuck sensor leaves a dense clump,
+RESOLUTION_FLOOR = 0.5  # or this share of a resolution, so that a smaller change is never an alert
+CARRY_RATE = 0.025  # the carry averages about the last 40 scores, since incidents last
+CARRY_CAP = 3.0  # the most that one score can give it
+
+# The threshold
+HISTORY_ROWS = 1000
+SHOULDER, REACH = 0.9, 5.0  # of the tail fit
+NEAR = 1.7  # the threshold is at least the global factor of a row this much farther out than usual,
+FAR = 11.0  # and at most that of a row this much farther, so that outliers cannot raise it for long
+LEAST_CEILING = 1.0  # with many features that upper limit would near 0
+OWN = 0.2  # the least that an alert scores by itself: the carry alone flags nothing
+DRIFT = 6.0  # that rises by this times the history's median, which is 0 without drift,
+DRIFT_CAP = 0.8  # up to this,
+DRIFT_SLOPE = 0.5  # and grows with the carry, to keep ahead of a wandering level
+
+# The recent window, which finds spikes on a drifting stream
+RECENT_ROWS = 64  # few enough that drift does not smear them
+RECENT_K = 4
+RECENT_REFRESH = 8  # rows between new scales, which bounds the alerts after a stuck sensor
+RECENT_FROM = 300  # rows learnt; until then the baseline is itself recent
+RECENT_REACH = 3.3  # of the tail fit
+RECENT_LEAST_CUT = 1.0
+SPIKE_POWER = 4.0  # a spike's excess counts this many times, so that it outranks drift,
+SPIKE_CAP = 1.5  # up to this, so that it does not outrank a real incident
