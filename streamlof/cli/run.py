@@ -26,6 +26,7 @@ from streamlof.cli.tally import Places, Tally
 from streamlof.cli.terminal import Terminal
 from streamlof.cli.writing.destination import Destination, check_distinct
 from streamlof.cli.writing.writers import DelimitedWriter, JsonWriter, ParquetWriter, Writer
+from streamlof.fields.schema import GAP
 
 BAD_ROWS, FAILED, CLOSED_PIPE = 1, 2, 141
 _ERRORS_SHOWN = 5
@@ -167,14 +168,15 @@ class _Run:
 
     def _check_features(self) -> None:
         """With nothing to judge by, "no alerts" would be a false comfort."""
-        usable = {"number", "log", "cyclic", "category"} & set(self._roles.values())
-        if self._tally.rows > self._tally.bad and not (usable or parts_of(self._model)[0].gap):
+        usable = {"number", "log", "cyclic", "category"} & set(self._all_roles().values())
+        if self._tally.rows > self._tally.bad and not usable:
             self._introduce()
             raise UserError("No column is left as a feature, so no row could be judged.")
 
     def _all_roles(self) -> dict[str, str]:
         unseen = "no values" if self._roles else "no good row"
-        return dict.fromkeys(self._reader.names, unseen) | self._roles | self._preparer.left_out
+        gap = {GAP: "number"} if parts_of(self._model)[0].gap else {}
+        return dict.fromkeys(self._reader.names, unseen) | self._roles | gap | self._preparer.left_out
 
     def _introduce(self) -> None:
         roles = self._all_roles()

@@ -58,9 +58,10 @@ def show_value(value: Any) -> str:
     return str(value)
 
 
-def show_reasons(reasons: Sequence[Any] | None) -> str:
+def show_reasons(reasons: Sequence[Any]) -> str:
     """Starts with a share, never with the user's text, which a spreadsheet could take for a formula."""
     return "; ".join(
         f"{it.share:.0%} {it.feature}: {show_value(it.observed)}, expected {show_value(it.expected)}"
-        for it in reasons or ()
+        for it in reasons
+        if it.share >= 0.01 or it is reasons[0]
     )

@@ -21,6 +21,7 @@ from streamlof.cli.terminal import accuracy_figures, group_roles
 
 _FEATURES_FOLLOWED = 200
 _FEATURES_DRAWN = 16
+_NUMERIC = ("number", "log", "cyclic")
 
 
 class Report:
@@ -36,7 +37,7 @@ class Report:
         alerts = self._places.alerts(scored, np.flatnonzero(scored.is_outlier), offset)
         self._incidents.add(alerts, self._places.keys(batch, np.arange(len(batch))), offset)
         for name, role in roles.items():
-            if role in ("number", "log", "cyclic") and len(self._followed) < _FEATURES_FOLLOWED:
+            if role in _NUMERIC and len(self._followed) < _FEATURES_FOLLOWED:
                 self._followed[name] = None
         blamed = {name: np.zeros(len(batch), bool) for name in self._followed}
         for alert in alerts:
@@ -64,7 +65,11 @@ class Report:
         import jinja2
 
         timeline, incidents = self._timeline, self._incidents.finish()
-        numeric = [n for n in timeline.features if roles.get(n) in ("number", "log", "cyclic")]
+        numeric = [
+            name
+            for name, (values, *_) in timeline.features.items()
+            if roles.get(name) in _NUMERIC and not np.isnan(values.high).all()
+        ]
         drawn = sorted(numeric, key=lambda name: -self._blame[name])[:_FEATURES_DRAWN]
         environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
         environment.filters |= {"value": show_value, "count": "{:,}".format, "score": charts.show_score}

@@ -34,7 +34,7 @@ class Timeline:
         self.bucket_rows = 1
         self.captions: list[str] = []  # the time, or else the line, at which each bucket starts
         self.score, self.threshold, self.alerts = Envelope(), Envelope(), Envelope()
-        # For each feature: its values in all rows, in alerts, and in the alerts it is the main reason for.
+        # For each feature: its values in all rows, in alerts mainly for others, and in alerts mainly for it.
         self.features: dict[str, tuple[Envelope, Envelope, Envelope]] = {}
 
     def add(
