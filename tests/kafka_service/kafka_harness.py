@@ -213,9 +213,7 @@ class Pipeline:
             run.result()
 
     def _adopted_and_caught_up(self, service):
-        held = next(
-            metric for metric in service.metrics.registry.collect() if metric.name == "streamlof_lag"
-        )
+        held = next(metric for metric in service.metrics.registry.collect() if metric.name == "streamlof_lag")
         return held.samples and self.caught_up(service.settings.group)
 
     def run(self, model=None, **changes):
