@@ -6,10 +6,12 @@ import numpy as np
 
 from streamlof.engine import recipe
 from streamlof.engine.arrays import floats, quantile, scramble
+from streamlof.engine.blocks import coordinate
 from streamlof.engine.compiler import allocator, inlined, kernel
 from streamlof.engine.density import HIGHEST_SCORE, all_densities, density, mean_reach, neighbour_densities
 from streamlof.engine.factors import by_row
 from streamlof.engine.graph import all_nodes, probe, set_floor
+from streamlof.engine.lists import distance_at, member
 from streamlof.engine.model import Model
 from streamlof.engine.natural import eigenvalue
 from streamlof.engine.recent import NO_SPIKE, learn_recent, spike_score
@@ -40,6 +42,19 @@ def _own_score(model: Model, node: int, own: int) -> tuple[float, float]:
     return recipe.LOCAL_POWER * math.log(total / rows * reach) + (1 - recipe.LOCAL_POWER) * math.log(far), far
 
 
+@kernel
+def _probe_past_noise(model: Model) -> int:
+    """A row that differs from a stored one only by float noise becomes a repeat of it."""
+    graph, row = model.window.graph, model.row
+    node = probe(graph, row)
+    if not 0 < distance_at(graph.lists, node, 0) <= recipe.SAME:
+        return node
+    for at in range(len(row)):
+        if model.window.metric.weights[at]:
+            row[at] = coordinate(graph.blocks, member(graph.lists, node, 0), at)
+    return probe(graph, row)
+
+
 @inlined
 def _bounded_cut(model: Model, cut: float) -> float:
     scale = model.progress.usual + recipe.SLACK
@@ -56,7 +71,7 @@ def score_guarded(model: Model) -> None:
     if not model.scored:
         return
     _ready_baseline(model)
-    model.own, model.far = _own_score(model, probe(model.window.graph, model.row), 0)
+    model.own, model.far = _own_score(model, _probe_past_noise(model), 0)
     lift = max(progress.carry, 0.0)
     drift = min(recipe.DRIFT * max(progress.median, 0.0), recipe.DRIFT_CAP) * (1 + recipe.DRIFT_SLOPE * lift)
     score, limit = model.own + lift, max(_bounded_cut(model, progress.cut), lift + recipe.OWN + drift)
@@ -66,6 +81,16 @@ def score_guarded(model: Model) -> None:
         score = max(score, limit) + min(excess, recipe.SPIKE_CAP)
     model.score = math.exp(min(score, _HIGHEST_LOG))
     model.threshold = math.exp(limit) if np.isnan(model.settings.contamination) else progress.threshold
+
+
+@inlined
+def as_shared_score(score: float, threshold: float) -> float:
+    """An alert of the model that keys share stays an alert, but ranks below a key's own clear alerts."""
+    if score <= threshold:
+        return score
+    return max(
+        threshold * (1 + recipe.SHARED_DAMPING * math.log(score / threshold)), np.nextafter(threshold, np.inf)
+    )
 
 
 @allocator
@@ -87,7 +112,7 @@ def _refit_thresholds(model: Model) -> None:
 
 @inlined
 def _is_sampled(model: Model, held: int, size: int, share: float) -> bool:
-    """A full store takes rows at the rate that spreads it over the memory. The draw is a hash of the count."""
+    """A full store takes rows at the rate that spreads it over the memory. The draw hashes the count."""
     learnt = model.progress.learnt
     chance = share if held < size else share * size / min(learnt, model.settings.memory)
     return scramble(learnt) * 2.0**-63 < chance
@@ -130,9 +155,8 @@ def _refresh(model: Model) -> None:
 def _admits(model: Model) -> bool:
     progress, window = model.progress, model.window
     progress.suspects = progress.suspects + 1 if model.scored and model.far > recipe.GUARD else 0
-    guarded = 0 < progress.suspects <= recipe.PATIENCE and window.ring.count >= min(
-        recipe.GUARD_FROM, window.size
-    )
+    maturity = min(window.ring.count / min(window.size, recipe.PATIENT_FROM), 1.0)
+    guarded = 0 < progress.suspects <= recipe.PATIENCE * maturity**2
     return _is_sampled(model, window.ring.count, window.size, recipe.GUARD_SHARE if guarded else 1.0)
 
 

@@ -29,6 +29,7 @@ class Job:
 
     def __init__(self, columns: np.ndarray, gap: int, values: Table, times: Floats, explained: bool) -> None:
         self.columns, self.gap, self.values, self.times = columns, gap, values, times
+        columns["is_gap"] = columns["number"] == gap
         self.scores, self.thresholds = np.full((2, len(times)), np.nan)
         self.verdicts = np.zeros(len(times), np.int64)
         self.shared = np.zeros(len(times), bool)  # for the caller: rows that a key left to the shared model

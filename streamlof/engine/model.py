@@ -22,6 +22,7 @@ COLUMN = np.dtype(
         ("number", "i8"),  # in the stream
         ("categorical", "i8"),
         ("resolution", "f8"),
+        ("is_gap", "i8"),
         ("age", "i8"),  # rows learnt since its first value
         ("absent", "i8"),  # rows learnt since its last value
         ("missing", "i8"),  # rows learnt without a value

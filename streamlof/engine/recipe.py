@@ -8,8 +8,8 @@ FIRST_SCORED = 8  # rows held before scores are worked out, so that the history 
 READY = 30
 GUARD = 1.5  # a row whose global factor is above this is suspect,
 GUARD_SHARE = 0.1  # and is admitted this much less often, so that an incident cannot hide itself
-GUARD_FROM = 300  # rows held; any sooner, the guard locks out the rest of a slow cycle
-PATIENCE = 1500  # suspect rows in a row after which the change is taken to be lasting
+PATIENCE = 2000  # suspect rows in a row after which the change is taken to be lasting;
+PATIENT_FROM = 1000  # with fewer rows held it shrinks fast, or it would lock out the rest of a slow cycle
 LEAST_K, MOST_K = 0.5, 1.0  # times the root of the rows held: above a clump of outliers, yet still local
 
 # Scales
@@ -19,6 +19,9 @@ NOISE = 1e-13  # a difference below this share of a column's median is float noi
 MOVED = 10.0  # a constant column that moves counts as this many usual distances
 CATEGORY = 5.0  # the distance between unequal categories
 VANISHED = 1e-6  # a column has vanished when so long a run of missing values had this chance
+LATE_POWER = 2.0  # a column's weight grows with this power of its share of real values in the window
+SAME = 1e-9  # rows this close are one repeated row
+GAP_EMPHASIS = 2.0  # chance alone gives some short gaps, so the gap needs more weight to show a burst
 TIE_SPLITTER = 2.0**23 + 1  # distances keep 30 bits, so that a change of units cannot break a tie
 
 # The score
@@ -40,6 +43,7 @@ OWN = 0.2  # the least that an alert scores by itself: the carry alone flags not
 DRIFT = 6.0  # that rises by this times the history's median, which is 0 without drift,
 DRIFT_CAP = 0.8  # up to this,
 DRIFT_SLOPE = 0.5  # and grows with the carry, to keep ahead of a wandering level
+SHARED_DAMPING = 0.25  # being unlike other keys is weaker evidence than being unlike oneself
 
 # The recent window, which finds spikes on a drifting stream
 RECENT_ROWS = 64  # few enough that drift does not smear them

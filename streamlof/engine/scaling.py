@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from streamlof.engine import recipe
-from streamlof.engine.arrays import floats, order_statistic
+from streamlof.engine.arrays import floats, order_statistic, quantile
 from streamlof.engine.compiler import allocator, kernel
 from streamlof.engine.exact import holds_ids
 from streamlof.engine.metric import NEAREST, NO_CAP
@@ -42,7 +42,7 @@ def deviation(ring: Ring, at: int, gaps: Floats, scratch: Floats) -> tuple[float
     It looks at as many of the newest rows as `gaps` has room for.
     """
     read_column(ring, at, gaps)
-    centre = order_statistic(gaps, 0.5)
+    centre = quantile(gaps, 0.5)
     noise = recipe.NOISE * abs(centre)
     for i in range(len(gaps)):
         gap = abs(gaps[i] - centre)
@@ -74,7 +74,7 @@ def _weight_and_cap(model: Model, at: int, gaps: Floats, scratch: Floats) -> tup
     real = min(column.real, held)
     if column.vanished or real < min(held // 2, recipe.READY):
         return 0.0, NO_CAP
-    presence = math.sqrt(real / held)
+    presence = (real / held) ** recipe.LATE_POWER * (recipe.GAP_EMPHASIS if column.is_gap else 1.0)
     if column.categorical:
         weight = recipe.CATEGORY * presence
         return (0.0, NO_CAP) if holds_ids(model.window, at, real) else (weight, weight)

@@ -8,7 +8,7 @@ from streamlof.engine.compiler import entry, kernel
 from streamlof.engine.exact import LEAST_CUT, learn_exact, score_exact
 from streamlof.engine.explain import explain
 from streamlof.engine.graph import probe
-from streamlof.engine.guarded import learn_guarded, score_guarded
+from streamlof.engine.guarded import as_shared_score, learn_guarded, score_guarded
 from streamlof.engine.model import (
     FIXED_K,
     GUARDED,
@@ -107,10 +107,13 @@ def _judge(model: Model, job: Job, row: int, mode: int) -> None:
         score_exact(model)
     threshold = model.threshold if ready else LEAST_CUT
     threshold = threshold if np.isnan(settings.threshold) else settings.threshold
-    flagged = ready and mode & JUDGE > 0 and model.score > threshold
+    score = model.score if ready else 0.0
+    if mode & SHARED and settings.detector == GUARDED:
+        score = as_shared_score(score, threshold)
+    flagged = ready and mode & JUDGE > 0 and score > threshold
     if flagged or (ready and mode & EXPLAIN):
         _explain(model, job, row)
-    job.scores[row], job.thresholds[row] = model.score if ready else 0.0, threshold
+    job.scores[row], job.thresholds[row] = score, threshold
     job.verdicts[row] = _kind_of_outlier(model) if flagged else ORDINARY if ready else NOT_READY
 
 
