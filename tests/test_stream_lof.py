@@ -1,0 +1,162 @@
+"""What StreamLOF() must do, with no setting changed, in each situation that real streams produce."""
+
+import numpy as np
+import pytest
+from scenarios import CLEAN, DRIFTS, HALF, ROWS, WARM_UP, directions, spiked
+from sklearn.metrics import average_precision_score
+
+from streamlof import StreamLOF
+
+
+@pytest.fixture(params=[11, 12])
+def rng(request):
+    return np.random.default_rng(request.param)
+
+
+def alerts(X, **settings):
+    return StreamLOF(**settings).detect_many(X).is_outlier
+
+
+def precision(X, spikes):
+    return average_precision_score(spikes[WARM_UP:], StreamLOF().detect_many(X).score[WARM_UP:])
+
+
+@pytest.mark.parametrize("kind", CLEAN)
+def test_clean_data_is_quiet(rng, kind):
+    assert alerts(CLEAN[kind](rng))[WARM_UP:].mean() <= 0.005
+
+
+def test_a_heavy_tail_is_nearly_quiet(rng):
+    assert alerts(rng.lognormal(size=(ROWS, 3)))[WARM_UP:].mean() <= 0.015
+
+
+@pytest.mark.parametrize("kind", DRIFTS)
+def test_spikes_stand_out_from_drift(rng, kind):
+    X, spikes = spiked(rng, DRIFTS[kind](rng))
+    flagged = alerts(X)
+    assert precision(X, spikes) >= 0.8
+    assert flagged[spikes].mean() >= 0.8
+    assert flagged[~spikes][WARM_UP:].mean() <= 0.02
+
+
+def test_spikes_are_found_in_any_units_and_on_a_grid(rng):
+    X, spikes = spiked(rng)
+    assert alerts(X)[spikes].mean() >= 0.95
+    assert precision(X * [1e-5, 3, 1e5] + [0, 1e9, -40], spikes) >= 0.95
+    assert precision(np.rint(X), spikes) >= 0.95
+
+
+def test_rows_just_outside_a_tight_cluster_rank_above_a_loose_one(rng):
+    X = rng.normal(10, 2, (ROWS, 2))
+    tight, spikes = rng.random(ROWS) < 0.5, spiked(rng)[1]
+    X[tight] = rng.normal(0, 0.05, (tight.sum(), 2))
+    X[spikes] = directions(rng, 100, 2) * rng.uniform(0.5, 1.2, (100, 1))
+    assert precision(X, spikes) >= 0.8
+
+
+def test_a_burst_does_not_hide_itself(rng):
+    X = rng.standard_normal((ROWS, 5))
+    X[HALF : HALF + 200] = rng.normal(6, 0.01, (200, 5))
+    assert alerts(X)[HALF : HALF + 200].mean() >= 0.95
+
+
+def test_a_lasting_shift_is_flagged_and_then_accepted(rng):
+    flagged = alerts(rng.standard_normal((ROWS, 5)) + 8 * (np.arange(ROWS) >= HALF)[:, None])
+    assert flagged[HALF : HALF + 100].mean() >= 0.95
+    assert flagged[HALF + 2500 :].mean() <= 0.01
+
+
+def test_a_sensor_that_comes_unstuck_raises_no_wave(rng):
+    X = rng.standard_normal((ROWS, 3))
+    X[HALF : HALF + 300] = rng.normal(X[HALF], 1e-12, (300, 3))
+    assert alerts(X)[HALF + 300 : HALF + 1300].mean() <= 0.02
+
+
+def test_a_glitch_does_not_blind_it(rng):
+    X = rng.standard_normal((ROWS, 3))
+    X[[300, HALF], 0] = 1e9
+    later = np.concatenate([start + 100 * np.arange(10) for start in (1500, HALF + 500)])
+    X[later, 0] += 12
+    assert alerts(X)[later].mean() >= 0.9
+
+
+@pytest.mark.parametrize("at", [40, HALF])
+@pytest.mark.parametrize("step", [1e-3, 1e3])
+def test_a_constant_feature_that_moves_is_flagged_and_blamed(rng, step, at):
+    X = rng.standard_normal((at + 1, 4)) * [1, 1, 1, 0]
+    X[at, 3] = step
+    found = StreamLOF().detect_many(X)[at]
+    assert found.is_outlier
+    assert (found.reasons[0].feature, found.reasons[0].observed, found.reasons[0].expected) == (3, step, 0)
+
+
+def test_float_noise_in_a_constant_feature_is_not_a_move(rng):
+    X = np.full((3000, 2), 0.3)
+    X[rng.random(3000) < 0.01, 0] = 0.1 + 0.2
+    assert not alerts(X).any()
+
+
+@pytest.mark.parametrize("grid", [False, True])
+def test_units_change_no_alert(rng, grid):
+    X = spiked(rng, DRIFTS["random walk"](rng))[0][:8000]
+    X = np.rint(X) if grid else X
+    plain, converted = (StreamLOF().detect_many(Y) for Y in (X, X * [1.8, -1e-7, 3e8] + [32, 0, 1e9]))
+    assert plain.is_outlier.any()
+    np.testing.assert_array_equal(converted.is_outlier, plain.is_outlier)
+    assert np.isclose(converted.score, plain.score, rtol=1e-6).mean() > 0.99
+
+
+def test_it_is_ready_after_thirty_rows_and_quiet_from_then_on(rng):
+    found = [StreamLOF().detect_many(rng.standard_normal((300, 3))) for _ in range(30)]
+    assert all(run.ready.tolist() == [False] * 30 + [True] * 270 for run in found)
+    assert all((run.score[:30] == 0).all() for run in found)
+    assert np.mean([run.is_outlier[30:] for run in found]) <= 0.01
+
+
+@pytest.mark.parametrize("noise", [0.0, 0.05])
+@pytest.mark.parametrize("fault", ["flat", "faster"])
+def test_a_shingle_catches_an_odd_shape_of_ordinary_values(rng, fault, noise):
+    phase = np.arange(5200) * 0.13
+    wave = np.sin(phase)
+    wave[5000:] = 0.2 if fault == "flat" else np.sin(2 * phase[5000:])
+    X = (wave + noise * rng.standard_normal(5200))[:, None]
+    flagged = alerts(X, shingle=16)
+    assert flagged[1000:5000].mean() <= 0.005
+    assert flagged[5016:].mean() >= 0.9
+    assert alerts(X)[5016:].mean() <= 0.1
+
+
+@pytest.mark.parametrize("share", [0.01, 0.1])
+def test_contamination_sets_the_share_of_alerts(rng, share):
+    flagged = alerts(rng.standard_normal((ROWS, 4)), contamination=share)
+    assert flagged[WARM_UP:].mean() == pytest.approx(share, rel=0.4)
+
+
+def test_a_threshold_changes_the_verdicts_and_not_the_scores(rng):
+    X = spiked(rng)[0][:4000]
+    fixed = StreamLOF(threshold=1.5).detect_many(X)
+    np.testing.assert_array_equal(fixed.score, StreamLOF().detect_many(X).score)
+    np.testing.assert_array_equal(fixed.is_outlier, fixed.score > 1.5)
+
+
+def test_a_change_below_the_resolution_is_no_alert():
+    X = np.full((2000, 1), 21.0)
+    X[[500, 900], 0], X[1500, 0] = 21.1, 23.0
+    assert np.flatnonzero(alerts(X)).tolist() == [500, 900, 1500]
+    assert np.flatnonzero(alerts(X, resolution={0: 0.5})).tolist() == [1500]
+
+
+def test_a_shorter_memory_accepts_a_shift_sooner(rng):
+    X = rng.standard_normal((ROWS, 3)) + 8 * (np.arange(ROWS) >= HALF)[:, None]
+    assert 0 < 2 * alerts(X, memory=1000)[HALF:].sum() < alerts(X)[HALF:].sum()
+
+
+def test_rows_past_the_window_duration_are_forgotten(rng):
+    model = StreamLOF(window_duration=600)
+    model.learn_many(rng.standard_normal((500, 2)), t=np.arange(500.0))
+    found = model.detect_many(50 + rng.standard_normal((100, 2)), t=np.arange(5000.0, 5100.0))
+    assert found.is_outlier[0]
+    assert not found.ready[1:30].any()
+    assert found.ready[30:].all()
+    assert found.is_outlier[30:].mean() <= 0.05
+    assert len(model.window_scores()) == 100
