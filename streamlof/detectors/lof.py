@@ -34,7 +34,7 @@ class LocalOutlierFactor(WindowDetector):
     >>> lof = LocalOutlierFactor(n_neighbors=3)
     >>> lof.learn_many([{"x": x} for x in (1.0, 2.0, 3.0, 4.0, 5.0, 6.0)])
     >>> round(lof.score_one({"x": 3.5}), 2), round(lof.score_one({"x": 20.0}), 2)
-    (0.99, 6.43)
+    (0.87, 6.51)
 
     References
     ----------

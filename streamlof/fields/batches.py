@@ -6,6 +6,7 @@ a column at a time, except for the rows that teach the schema something or that 
 
 import contextlib
 import copy
+import functools
 import itertools
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -18,7 +19,7 @@ from streamlof.fields.clock import Clock
 from streamlof.fields.field import Field
 from streamlof.fields.schema import Row, Schema
 from streamlof.fields.tables import Column, Columns, as_table, as_times, collect
-from streamlof.fields.values import LARGEST, LATEST, to_key, to_seconds
+from streamlof.fields.values import LARGEST, LATEST, is_missing, to_key, to_seconds
 
 
 class Batch:
@@ -114,12 +115,29 @@ def _each(read: Callable[[Any], Any], column: Column, failed: Any) -> list[Any]:
     return results
 
 
+def _each_label(read: Callable[[Any], Any], column: Column, failed: Any, dtype: type) -> np.ndarray:
+    """`_each` for keys and categories, which repeat: every distinct value is read once."""
+    if isinstance(column, np.ndarray):
+        distinct, places = np.unique(column, return_inverse=True)
+        return np.array(_each(read, distinct, failed), dtype)[places]
+    if not {str, int, type(None)}.issuperset(map(type, column)):  # True equals 1, and a list has no hash
+        return np.array(_each(read, column, failed), dtype)
+    place_of = dict(zip(dict.fromkeys(column), itertools.count()))
+    places = np.fromiter(map(place_of.__getitem__, column), np.int64, len(column))
+    return np.array(_each(read, list(place_of), failed), dtype)[places]
+
+
 def _coordinates(field: Field, column: Column, strangers: dict[float, str]) -> np.ndarray:
     """Infinite where a value is bad."""
     if field.role == "number" and isinstance(column, np.ndarray) and column.dtype.kind != "M":
         return column[:, None]
     failed = (math.inf,) * len(field.columns)
-    return np.array(_each(lambda value: field.encode(value, strangers), column, failed))
+    encode = functools.partial(field.encode, strangers=strangers)
+    if field.role == "category":
+        return _each_label(encode, column, failed, float)
+    if field.role == "cyclic" and isinstance(column, np.ndarray) and column.dtype.kind == "M":
+        column = _seconds(column)
+    return np.array(_each(encode, column, failed))
 
 
 def _seconds(column: Column) -> np.ndarray:
@@ -133,7 +151,7 @@ def _seconds(column: Column) -> np.ndarray:
 
 def _has_value(column: Column) -> np.ndarray:
     if isinstance(column, list):
-        return np.array([not (v is None or (isinstance(v, str) and not v)) for v in column], bool)
+        return np.array([not (v is None or (isinstance(v, str) and is_missing(v))) for v in column], bool)
     return ~np.isnan(column)
 
 
@@ -183,8 +201,9 @@ def _read_columns(batch: Batch, columns: Columns, times: Column | None) -> bool:
     needs_time = batch.learning and (source is not None or schema.needs_time or schema.time is not None)
     suspect |= ~np.isfinite(batch.times) if needs_time else np.isinf(batch.times)
     if schema.key is not None:
-        batch.keys = _each(to_key, named.get(schema.key, [None] * count), "")
-        suspect |= np.array([not key for key in batch.keys], bool)
+        keys = _each_label(to_key, named.get(schema.key, [None] * count), "", object)
+        batch.keys = keys.tolist()
+        suspect |= keys == ""
     for index in np.flatnonzero(suspect).tolist():
         if index not in rows and index not in batch.errors:
             _read_across(batch, columns, times, index, rows)

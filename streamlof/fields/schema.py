@@ -164,6 +164,8 @@ class Schema:
         values = [math.nan] * len(self.columns)
         row = Row(values, math.nan, "", [], {})
         for name, value in x.items():
+            if value is None:
+                continue
             try:
                 field = self.fields.get(name)
                 if field is None:

@@ -4,7 +4,7 @@ import dataclasses
 import itertools
 import math
 from collections.abc import Iterable, Iterator, Mapping
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any
 
 PERIODS = {"day": 86_400.0, "week": 604_800.0}
@@ -85,6 +85,8 @@ class Fields:
                 raise ValueError("features must name at least one field, or be None")
             if both := sorted(set(tidy["features"]) & set(tidy["ignore"])):
                 raise ValueError(f"field {both[0]!r} is named in both features and ignore")
+        if not isinstance(self.time, Name | Integral | None):
+            raise ValueError(f"time must name one field, not {self.time!r}")
         tidy["time"] = None if self.time is None else str(self.time)
         tidy["gap"], tidy["skip_counters"] = bool(self.gap), bool(self.skip_counters)
         for name, value in tidy.items():

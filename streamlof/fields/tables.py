@@ -86,8 +86,8 @@ def as_times(t: Any, count: int) -> Column | None:
     series = nw.from_native(t, series_only=True, pass_through=True)
     if isinstance(series, nw.Series):
         times = _from_series(series)
-    elif isinstance(t, np.ndarray) and t.ndim == 1:
-        times = _from_array(t)
+    elif isinstance(t, np.ndarray) or hasattr(t, "__arrow_c_array__"):
+        times = _from_array(np.full(count, t) if np.ndim(t) == 0 else np.asanyarray(t).reshape(-1))
     else:
         times = list(t) if isinstance(t, Iterable) and not isinstance(t, str) else [t] * count
     if len(times) != count:

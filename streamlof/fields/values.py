@@ -20,6 +20,8 @@ LONGEST_KEY = 4096
 _EPOCH, _MICROSECOND = datetime(1970, 1, 1, tzinfo=UTC), timedelta(microseconds=1)
 _MISSING = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "\\n", "-", "--", "?"})
 _MISSING_NUMBER = frozenset({"none", "nil", "missing"})  # these can also be categories
+_PLAIN_NUMBERS = frozenset({float, int, bool, np.float64})
+_NEVER_MISSING = frozenset({int, bool, datetime})
 _TRUTH = {"true": 1.0, "false": 0.0}
 _ISO_DATE = re.compile(r"\s*\d{4}-\d\d-\d\d")
 _TIME_NAME = re.compile(r"(^|[_. -])(time|timestamp|datetime|date|ts|epoch|at)([_. -](m|u|n)?s)?$")
@@ -33,6 +35,8 @@ shown = reprlib.repr  # a value in a message, cut short
 def is_missing(value: Any) -> bool:
     if isinstance(value, str):
         return value.strip().lower() in _MISSING
+    if type(value) in _NEVER_MISSING:
+        return False
     if value is None or type(value).__name__ in ("NAType", "NaTType", "MaskedConstant"):
         return True
     return isinstance(value, Real | Decimal | np.datetime64 | np.timedelta64) and bool(value != value)
@@ -51,11 +55,13 @@ def _parse_number(text: str) -> float:
 def to_number(value: Any) -> float:
     """NaN for a missing value. A duration is in seconds."""
     try:
-        if isinstance(value, str):
+        if type(value) in _PLAIN_NUMBERS:
+            number = float(value)
+        elif isinstance(value, str):
             number = _parse_number(value)
         elif is_duration(value):
             number = float(np.timedelta64(value) / np.timedelta64(1, "s"))
-        elif isinstance(value, float | int | Real | Decimal | np.bool_):
+        elif isinstance(value, Real | Decimal | np.bool_):
             number = float(value)
         else:
             raise ValueError
@@ -86,12 +92,12 @@ def looks_numeric(value: Any) -> bool:
 
 def to_text(value: Any) -> str:
     """One spelling for each category or key: 17, 17.0 and "17" are the same."""
+    if type(value) is int or (type(value) is str and value.isascii()):
+        return str(value)
     if isinstance(value, Enum):
         value = value.value
     if isinstance(value, str):
-        if not value.isascii():
-            value.encode()  # refuses half a surrogate pair, which could not be saved
-        return str(value)
+        return value.encode().decode()  # refuses half a surrogate pair, which could not be saved
     if isinstance(value, bool | np.bool_):
         return "true" if value else "false"
     if isinstance(value, Integral) and not is_duration(value):
@@ -104,7 +110,7 @@ def to_text(value: Any) -> str:
     if isinstance(value, np.datetime64):
         value = value.item() if value.dtype == "datetime64[D]" else value.astype("datetime64[us]").item()
     if isinstance(value, datetime):  # a data frame may hold the same moment in another zone
-        return str(_EPOCH + timedelta(seconds=to_seconds(value)))
+        return str(value.astimezone(UTC).replace(tzinfo=None) if value.tzinfo else value)
     if isinstance(value, date | time | UUID):
         return str(value)
     raise ValueError(f"{shown(value)} is not a number or text")
@@ -153,6 +159,8 @@ def to_seconds(value: Any) -> float:
 
 def to_phase(value: Any) -> float:
     """A number, or the seconds of a time: what a cyclic field wraps round."""
+    if type(value) in _PLAIN_NUMBERS:
+        return to_number(value)
     if isinstance(value, str) and ":" in value and not _ISO_DATE.match(value):
         try:
             value = time.fromisoformat(re.sub(r"^(\d):", r"0\1:", value.strip()))
