@@ -17,7 +17,7 @@ TIMED = Fields(time="time", log=["amount"], cyclic={"time": "day"}, gap=True)
 ON_PAYMENTS = {
     "lof": lambda: DETECTORS["lof"](),
     "natural": lambda: DETECTORS["natural"](fields=TIMED, window_duration=9000, contamination=0.1),
-    "stream": lambda: DETECTORS["stream"](fields=TIMED),
+    "stream": lambda: DETECTORS["stream"](fields=TIMED, contamination=0.1),
     "shingled": lambda: StreamLOF(50, shingle=3, fields=Fields(features=["amount", "lat", "tip"])),
     "keyed": lambda: PerKey(DETECTORS["stream"](fields=TIMED), "card"),
     "evicting": lambda: PerKey(
@@ -151,3 +151,23 @@ def test_mixed_fields_saved_at_any_row_continue_with_the_same_bits(name, again):
     for i, (x, found) in enumerate(zip(events, looped(ON_PAYMENTS[name](), events), strict=True)):
         model = again(model) if i < 40 or i % 7 == 0 else model
         assert repr(model.detect_one(x)) == found
+
+
+@pytest.mark.parametrize(
+    "settings", [{}, {"shingle": 3}, {"window_duration": 900}, {"contamination": 0.02}], ids=str
+)
+def test_a_long_drifting_stream_saved_and_read_between_batches_equals_the_loop(settings):
+    """StreamLOF's sampling, recent window and vanishing fields take thousands of rows to show."""
+    rng, count = np.random.default_rng(8), 5000
+    rows = rng.normal(size=(count, 3)).cumsum(axis=0) + 60 * (rng.random((count, 3)) < 0.003)
+    rows[:700, 2] = rows[2000:3200, 2] = np.nan
+    times = np.cumsum(rng.choice([1, 2000], count, p=[0.9995, 0.0005]))
+    lone, model = (StreamLOF(200, memory=1000, **settings) for _ in range(2))
+    events = as_dicts(rows)
+    expected, found = looped(lone, events, times), []
+    for cut in random_cuts(rng, count):
+        found += bits(model.detect_many(events[cut], times[cut]))
+        model = load(model.save()) if rng.random() < 0.5 else model
+        model.window_outliers(), model.explain_one(events[rng.integers(count)])
+    assert found == expected and any("Reason" in row for row in found)
+    assert model.save() == lone.save()
