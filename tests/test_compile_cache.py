@@ -70,3 +70,14 @@ def test_a_read_only_install(package, tmp_path):
 def test_importing_the_package_does_not_import_numba():
     code = "import sys, streamlof; streamlof.Fields(), streamlof.BadRow; sys.exit('numba' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], timeout=60).returncode == 0
+
+
+def test_code_with_bounds_checks_is_cached_apart(package):
+    assert [run(package), run(package, NUMBA_BOUNDSCHECK="1"), run(package)] == [(2, 1), (2, 1), (2, 0)]
+
+
+def test_a_damaged_cache_is_compiled_again(package):
+    run(package)
+    for path in package.glob("__pycache__/*.nb?"):
+        path.write_bytes(path.read_bytes()[:100])
+    assert [run(package), run(package)] == [(2, 1), (2, 0)]

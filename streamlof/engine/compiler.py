@@ -15,13 +15,14 @@ import ctypes
 import functools
 import hashlib
 import logging
+import pickle
 import typing
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
 from numba import types
-from numba.core import caching, codegen, compiler
+from numba.core import caching, codegen, compiler, config
 from numba.core.registry import CPUDispatcher
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -41,7 +42,7 @@ def numba_type(annotation: Any) -> Any:
 @functools.cache
 def _sources_digest() -> str:
     sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
-    return hashlib.sha256(sources).hexdigest()[:16]
+    return hashlib.sha256(sources + bytes([bool(config.BOUNDSCHECK)])).hexdigest()[:16]
 
 
 @functools.cache
@@ -57,6 +58,13 @@ class _Cache(caching.FunctionCache):
         digest = _sources_digest()
         name = f"{self._impl.filename_base}.{digest}"
         self._cache_file = caching.IndexDataCacheFile(self._cache_path, name, digest)
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        try:
+            return super().load_overload(sig, target_context)
+        except (pickle.UnpicklingError, EOFError):  # a crash left a file half written
+            self.flush()
+            return None
 
 
 class _Program(codegen.JITCodeLibrary):

@@ -16,6 +16,7 @@ from streamlof.engine.window import Window, admit, drop_graph, expire_until, rea
 LEAST_CUT = 1.8
 _SHOULDER, _REACH = 0.85, 5.0
 _REFRESHES = 10  # for each window's worth of rows
+_THRESHOLD_ROWS = 300  # with no λ to keep up with, a refresh can wait this long, or a third of the window
 _ID_EVIDENCE = 10  # rows in which a column of ids shows itself
 _ID_SHARE = 0.8  # of its values that stand alone
 
@@ -79,6 +80,12 @@ def _has_young_category(model: Model) -> bool:
     return young
 
 
+@inlined
+def _is_due(model: Model, learnt: int, held: int) -> bool:
+    can_wait = model.settings.detector == FIXED_K and learnt < min(_THRESHOLD_ROWS, held // 3)
+    return learnt * _REFRESHES >= held and not can_wait
+
+
 @kernel
 def learn_exact(model: Model, unscored: int) -> None:
     """Learn `model.row`. `unscored` more rows will be learnt before any is scored."""
@@ -90,7 +97,7 @@ def learn_exact(model: Model, unscored: int) -> None:
         expire_until(window, progress.clock - model.settings.duration)
     progress.since_refresh += 1
     held = window.ring.count
-    due = progress.k == 0 or progress.since_refresh * _REFRESHES >= held or _has_young_category(model)
+    due = progress.k == 0 or _is_due(model, progress.since_refresh, held) or _has_young_category(model)
     if due:
         progress.since_refresh = 0
         for at in range(len(model.columns)):
@@ -98,7 +105,7 @@ def learn_exact(model: Model, unscored: int) -> None:
                 reweigh(window, at, 0.0 if holds_ids(window, at, model.columns[at].age) else 1.0, 1.0)
     if not is_ready(model):
         progress.k, progress.eigenvalue, progress.threshold = 0, 0, LEAST_CUT
-    elif due and unscored * _REFRESHES >= min(held + unscored, window.size):
+    elif due and _is_due(model, unscored, min(held + unscored, window.size)):
         progress.k = max(progress.k, 1)  # a later refresh would overwrite this one unread
     elif due:
         _refresh(model)

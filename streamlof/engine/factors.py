@@ -17,7 +17,7 @@ from streamlof.engine.density import (
 from streamlof.engine.graph import NONE, Graph, all_nodes, find_hosts, node_of, settled
 from streamlof.engine.lists import distance_at, prefetch_ahead, sort_found
 from streamlof.engine.natural import edge_weight
-from streamlof.engine.structs import Floats
+from streamlof.engine.structs import Floats, Ids
 
 LOF, NOF, NANOF = range(3)
 
@@ -77,12 +77,17 @@ def by_row(graph: Graph, by_node: Floats) -> Floats:
     return values
 
 
-@allocator
-def window_factors(graph: Graph, factor: int) -> Floats:
-    """The in-sample factor of every row, oldest first."""
-    nodes, by_node = all_nodes(graph), floats(len(graph.counts), np.nan)
+@kernel
+def _fill_factors(graph: Graph, factor: int, nodes: Ids, by_node: Floats) -> None:
     all_densities(graph, nodes)
     for i in range(len(nodes)):
         prefetch_ahead(graph.lists, nodes, i)
         by_node[nodes[i]] = _factor_of(graph, factor, nodes[i], 1)
+
+
+@allocator
+def window_factors(graph: Graph, factor: int) -> Floats:
+    """The in-sample factor of every row, oldest first."""
+    by_node = floats(len(graph.counts), np.nan)
+    _fill_factors(graph, factor, all_nodes(graph), by_node)
     return by_row(graph, by_node)

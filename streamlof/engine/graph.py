@@ -104,7 +104,7 @@ def has_repeats(graph: Graph) -> bool:
 
 @inlined
 def _bucket(graph: Graph, fingerprint: int) -> int:
-    return (fingerprint >> 31) * len(graph.buckets) >> 32
+    return (fingerprint >> 20) * len(graph.buckets) >> 32
 
 
 @kernel
@@ -115,6 +115,7 @@ def _find(graph: Graph, x: Floats) -> int:
     for j in range(len(x)):
         if weights[j]:
             fingerprint = hash_float(x[j], fingerprint)
+    fingerprint >>= 11
     node = np.int64(graph.buckets[_bucket(graph, fingerprint)])
     while node != NONE:
         equal = graph.lists.nodes[node].fingerprint == fingerprint

@@ -1,5 +1,6 @@
 """Handing rows to the engine: one at a time through a reused job, or many at once on every core."""
 
+import functools
 import itertools
 import struct
 from collections.abc import Sequence
@@ -77,13 +78,13 @@ class OneRowJob(Job):
     """A job of one row whose arrays are reused, so that a call costs one crossing into compiled code."""
 
     def __init__(self, columns: np.ndarray, gap: int) -> None:
-        cells = np.zeros(len(columns) + 1)
-        super().__init__(columns, gap, cells[1:].reshape(1, -1), cells[:1], explained=True)
+        super().__init__(columns, gap, np.zeros((1, len(columns))), np.zeros(1), explained=True)
         order, models, growth = np.zeros((3, 1), np.int64)
         self._alive, self._address = self._bind(order, np.array([0, 1], np.int64), models, growth)
-        self._run, self._pack = step.run.call, struct.Struct(f"{len(cells)}d").pack_into
+        self._run = step.run.call
+        self._write = functools.partial(struct.Struct(f"{len(columns)}d").pack_into, self.values.data, 0)
         # A memoryview reads and writes one item several times faster than NumPy.
-        self._cells, self._model, self.growth = cells.data, models.data, growth.data
+        self._time, self._model, self.growth = self.times.data, models.data, growth.data
         self.score, self.threshold, self.verdict = self.scores.data, self.thresholds.data, self.verdicts.data
 
     def run_row(
@@ -94,7 +95,8 @@ class OneRowJob(Job):
         mode: int,
         allowance: int = UNLIMITED,
     ) -> None:
-        self._pack(self._cells, 0, time, *values)
+        self._write(*values)
+        self._time[0] = time
         self._model[0] = model.address
         self._run(self._address, mode, 0, 1, allowance)
 

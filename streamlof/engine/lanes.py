@@ -13,6 +13,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
+from streamlof.engine.compiler import inlined
+
 LANES = 32
 EVERY_LANE = (1 << LANES) - 1
 
@@ -63,6 +65,10 @@ def _compare(builder: Any, relation: str, a: Any, b: Any) -> Any:
     return builder.zext(builder.bitcast(builder.fcmp_ordered(relation, a, b), ir.IntType(LANES)), _WORD)
 
 
+def _chosen(builder: Any, mask: Any) -> Any:
+    return builder.bitcast(builder.trunc(mask, ir.IntType(LANES)), _MASK)
+
+
 _arithmetic: Any = _operation(_lanes, _lanes, _lanes)
 _comparison = _operation(types.int64, _lanes, _lanes)
 _arithmetic(ir.IRBuilder.fadd, operator.add)
@@ -98,6 +104,11 @@ def below(builder: Any, a: Any, b: Any) -> Any:
 
 
 @_comparison
+def equal(builder: Any, a: Any, b: Any) -> Any:
+    return _compare(builder, "==", a, b)
+
+
+@_comparison
 def at_most(builder: Any, a: Any, b: Any) -> Any:
     return _compare(builder, "<=", a, b)
 
@@ -105,8 +116,7 @@ def at_most(builder: Any, a: Any, b: Any) -> Any:
 @_operation(_lanes, _lanes, types.int64)
 def only(builder: Any, a: Any, mask: Any) -> Any:
     """`a` in the lanes of the mask and NaN, which fails every comparison, in the others."""
-    chosen = builder.bitcast(builder.trunc(mask, ir.IntType(LANES)), _MASK)
-    return builder.select(chosen, a, _VECTOR([float("nan")] * LANES))
+    return builder.select(_chosen(builder, mask), a, _VECTOR([float("nan")] * LANES))
 
 
 @_operation(types.float64, _lanes)
@@ -128,6 +138,11 @@ def first_lane(builder: Any, mask: Any) -> Any:
 @_operation(types.int64, types.float64)
 def float_bits(builder: Any, value: Any) -> Any:
     return builder.bitcast(value, _WORD)
+
+
+@inlined
+def lanes_below(count: int) -> int:
+    return (1 << min(max(count, 0), LANES)) - 1
 
 
 def _span(context: Any, builder: Any, kind: Any, array: Any, start: Any, count: Any) -> Any:
@@ -155,6 +170,21 @@ def store(_: Any, array: Any, start: Any, value: Any) -> Any:
         builder.store(args[2], builder.bitcast(pointer, _VECTOR.as_pointer()), align=8)
 
     return types.void(types.float64[::1], types.int64, _lanes), lower
+
+
+@intrinsic
+def slide(_: Any, array: Any, start: Any, source: Any, mask: Any) -> Any:
+    """`array[start + i] = array[source + i]` for every lane i of the mask, all at once."""
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        vector = ir.VectorType(context.get_data_type(array.dtype), LANES).as_pointer()
+        here, there = (_span(context, builder, array, args[0], at, _WORD(LANES)) for at in args[1:3])
+        old, moved = (builder.load(builder.bitcast(pointer, vector), align=4) for pointer in (here, there))
+        builder.store(
+            builder.select(_chosen(builder, args[3]), moved, old), builder.bitcast(here, vector), align=4
+        )
+
+    return types.void(array, types.int64, types.int64, types.int64), lower
 
 
 @intrinsic

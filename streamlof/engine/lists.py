@@ -12,13 +12,15 @@ from streamlof.engine.arrays import floats, ids
 from streamlof.engine.compiler import allocator, inlined, kernel
 from streamlof.engine.lanes import (
     LANES,
-    at_most,
     below,
     count_lanes,
+    equal,
     first_lane,
+    lanes_below,
     load,
     move,
     prefetch,
+    slide,
     splat,
     store,
 )
@@ -26,7 +28,9 @@ from streamlof.engine.search import Found
 from streamlof.engine.structs import Floats, Ids, new, records, struct
 
 NO_LIST = -1.0  # the radius of a node whose list has not been needed yet
+_JUST_OVER = 1 + 1e-15
 _ENTRIES_IN_CACHE = 1 << 16
+_MARGIN = LANES + 16  # lanes reach past both ends of the arena
 
 # One cache line holds all that the upkeep of a list touches.
 _NODE = np.dtype(
@@ -35,7 +39,7 @@ _NODE = np.dtype(
         ("length", "i4"),
         ("room", "i4"),
         ("radius", "f8"),
-        ("fingerprint", "i8"),
+        ("fingerprint", "i8"),  # 52 bits, which a float holds exactly
         ("kdist", "f8"),
         ("span", "i4"),  # the entries within kdist
         ("mutual", "i4"),  # see `natural.py`, like the next two
@@ -52,12 +56,15 @@ class Lists:
     members: Ids
     distances: Floats
     used: int
+    scratch: Floats
+    cold: bool  # other models have had the cache since these lists were last read
 
 
 @allocator
 def new_lists(capacity: int) -> Lists:
     lists = new(Lists)
     lists.nodes = floats(capacity * _NODE_WORDS, 0.0).view(_NODE)
+    lists.scratch = floats(capacity + LANES, 0.0)
     return lists
 
 
@@ -73,8 +80,8 @@ def distance_at(lists: Lists, node: int, entry: int) -> float:
 
 @kernel
 def prefetch_lists(lists: Lists, nodes: Ids, start: int, stop: int) -> None:
-    """In a large window these lists are far apart in memory: wait for them together, not in turn."""
-    if len(lists.members) < _ENTRIES_IN_CACHE:
+    """Where lists are unlikely to be in the cache, wait for them together, not in turn."""
+    if len(lists.members) < _ENTRIES_IN_CACHE and not lists.cold:
         return
     for i in range(start, stop):
         prefetch(lists.nodes, nodes[i])
@@ -101,9 +108,9 @@ def _compact(lists: Lists, extra: int) -> None:
         live += lists.nodes[node].room
         listed += lists.nodes[node].room > 0
     expected = min(2 * live, live * len(lists.nodes) // max(listed, 1))
-    size = expected + live // 8 + 4 * extra
-    members, distances = ids(size), floats(size + LANES, 0.0)
-    lists.used = 0
+    size = expected + live // 8 + 4 * extra + 2 * _MARGIN
+    members, distances = ids(size), floats(size, 0.0)
+    lists.used = _MARGIN
     for node in range(len(lists.nodes)):
         own = lists.nodes[node]
         move(lists.members, own.start, members, lists.used, own.length)
@@ -120,7 +127,7 @@ def _reserve(lists: Lists, node: int, room: int) -> None:
     own.length = 0
     if not room <= own.room <= 2 * room:
         own.room = 0
-        if lists.used + room > len(lists.members):
+        if lists.used + room + _MARGIN > len(lists.members):
             _compact(lists, room)
         own.start, own.room = lists.used, room
         lists.used += room
@@ -130,7 +137,21 @@ def _reserve(lists: Lists, node: int, room: int) -> None:
 def _precedes(lists: Lists, a: int, b: int) -> bool:
     """The order of two nodes at the same distance."""
     first, second = lists.nodes[a].fingerprint, lists.nodes[b].fingerprint
-    return first < second or (first == second and a < b)
+    return (first < second) | ((first == second) & (a < b))
+
+
+@inlined
+def _rank_among_ties(found: Found, fingerprints: Floats, i: int) -> int:
+    """Counts as `_precedes` does."""
+    distance, fingerprint, rank = splat(found.distances[i]), splat(fingerprints[i]), 0
+    for at in range(0, found.count, LANES):
+        tied = equal(load(found.distances, at), distance)
+        rank += count_lanes(tied & below(load(fingerprints, at), fingerprint))
+        tied &= equal(load(fingerprints, at), fingerprint)
+        while tied:
+            rank += found.nodes[at + first_lane(tied)] < found.nodes[i]
+            tied &= tied - 1
+    return rank
 
 
 @kernel
@@ -138,18 +159,18 @@ def sort_found(lists: Lists, found: Found, ordered: Found) -> None:
     """Put found nodes in list order. Each goes straight to its rank, which vector comparisons count."""
     nodes, distances, count = found.nodes, found.distances, found.count
     store(distances, count, splat(np.nan))
+    has_fingerprints = False
     for i in range(count):
         distance = splat(distances[i])
-        rank = no_further = 0
+        rank = tied = 0
         for at in range(0, count, LANES):
             rank += count_lanes(below(load(distances, at), distance))
-            no_further += count_lanes(at_most(load(distances, at), distance))
-        if no_further > rank + 1:
-            for at in range(0, count, LANES):
-                tied = at_most(load(distances, at), distance) & at_most(distance, load(distances, at))
-                while tied:
-                    rank += _precedes(lists, nodes[at + first_lane(tied)], nodes[i])
-                    tied &= tied - 1
+            tied += count_lanes(equal(load(distances, at), distance))
+        if tied > 1:
+            for other in range(0 if has_fingerprints else count):
+                lists.scratch[other] = lists.nodes[nodes[other]].fingerprint
+            has_fingerprints = True
+            rank += _rank_among_ties(found, lists.scratch, i)
         ordered.nodes[rank], ordered.distances[rank] = nodes[i], distances[i]
     ordered.count = count
 
@@ -157,7 +178,7 @@ def sort_found(lists: Lists, found: Found, ordered: Found) -> None:
 @inlined
 def room_for(depth: int) -> int:
     """Slack lets a list lose a few members before it must be refilled."""
-    return depth + max(depth // 2, 4) + 1
+    return (depth + max(depth // 4, 4) + 3) // 4 * 4
 
 
 @kernel
@@ -187,9 +208,11 @@ def entries_closer(lists: Lists, node: int, distance: float) -> int:
 
 
 @inlined
-def _shift(lists: Lists, start: int, to: int, count: int) -> None:
-    move(lists.members, start, lists.members, to, count)
-    move(lists.distances, start, lists.distances, to, count)
+def _shift(lists: Lists, start: int, first: int, stop: int, by: int) -> None:
+    """Of the 32 entries from `start`, replace those from `first` up to `stop` with the one `by` further."""
+    mask = lanes_below(stop - start) & ~lanes_below(first - start)
+    slide(lists.members, start, start + by, mask)
+    slide(lists.distances, start, start + by, mask)
 
 
 @inlined
@@ -205,9 +228,11 @@ def insert(lists: Lists, node: int, newcomer: int, distance: float) -> None:
                 return
             own.radius = distance
     at, end = own.start + entries_closer(lists, node, distance), own.start + own.length
-    while at < end and distances[at] == distance and _precedes(lists, lists.members[at], newcomer):
-        at += 1
-    _shift(lists, at, at + 1, end - at)
+    if distances[at] == distance:
+        for tie in range(at, own.start + entries_closer(lists, node, distance * _JUST_OVER)):
+            at += _precedes(lists, lists.members[tie], newcomer) & (distances[tie] == distance)
+    for start in range(end - own.length % LANES, own.start - 1, -LANES):
+        _shift(lists, start, at + 1, end + 1, -1)
     lists.members[at], distances[at] = newcomer, distance
     own.length += 1
 
@@ -220,4 +245,5 @@ def remove(lists: Lists, node: int, leaver: int, distance: float) -> None:
     while lists.members[at] != leaver:
         at += 1
     own.length -= 1
-    _shift(lists, at + 1, at, own.start + own.length - at)
+    for start in range(own.start, own.start + own.length, LANES):
+        _shift(lists, start, at, own.start + own.length, 1)

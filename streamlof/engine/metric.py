@@ -52,23 +52,34 @@ def weighted_gap(metric: Metric, column: int, a: float, b: float) -> float:
 
 
 @inlined
-def _accumulate(metric: Metric, column: int, total: Lanes, gap: Lanes) -> Lanes:
-    if not metric.plain:
+def _accumulate(metric: Metric, kind: int, plain: bool, column: int, total: Lanes, gap: Lanes) -> Lanes:
+    if not plain:
         gap = lesser(magnitude(gap) * splat(metric.weights[column]), splat(metric.caps[column]))
-    if metric.kind == EUCLIDEAN:
+    if kind == EUCLIDEAN:
         return total + gap * gap
-    if metric.kind == MANHATTAN:
-        return total + magnitude(gap)
+    if kind == MANHATTAN:
+        return total + (magnitude(gap) if plain else gap)
     return greater(total, magnitude(gap))
+
+
+@inlined
+def _to_points(metric: Metric, kind: int, plain: bool, x: Floats, points: Floats, block: int) -> Lanes:
+    total = splat(0.0)
+    for j in range(len(x)):
+        gap = load(points, (block * len(x) + j) * LANES) - splat(x[j])
+        total = _accumulate(metric, kind, plain, j, total, gap)
+    return total
 
 
 @inlined
 def to_points(metric: Metric, x: Floats, points: Floats, block: int) -> Lanes:
     """Reduced distances from x to a block of 32 rows, stored column by column."""
-    total = splat(0.0)
-    for j in range(len(x)):
-        total = _accumulate(metric, j, total, load(points, (block * len(x) + j) * LANES) - splat(x[j]))
-    return total
+    # Constant arguments give the two default cases a loop without branches.
+    if metric.kind == EUCLIDEAN and metric.plain:
+        return _to_points(metric, EUCLIDEAN, True, x, points, block)
+    if metric.kind == MANHATTAN:
+        return _to_points(metric, MANHATTAN, False, x, points, block)
+    return _to_points(metric, metric.kind, False, x, points, block)
 
 
 @inlined
@@ -78,7 +89,7 @@ def to_boxes(metric: Metric, x: Floats, low: Floats, high: Floats, block: int) -
     for j in range(len(x)):
         at, value = (block * len(x) + j) * LANES, splat(x[j])
         gap = greater(greater(load(low, at) - value, value - load(high, at)), splat(0.0))
-        total = _accumulate(metric, j, total, gap)
+        total = _accumulate(metric, metric.kind, metric.plain, j, total, gap)
     return total
 
 

@@ -1,6 +1,6 @@
 """Exact search of the blocks: the rows nearest to x, and the rows whose lists x falls inside.
 
-A sweep measures blocks and keeps the least distance seen in each of a few dozen classes of places. The
+A sweep measures blocks, then takes the least distance in each of a few dozen classes of places. The
 n-th smallest of those minima is a radius that holds at least n rows and seldom many more, so no heap
 is needed.
 """
@@ -9,13 +9,14 @@ import numpy as np
 
 from streamlof.engine.arrays import floats, ids, ints
 from streamlof.engine.blocks import Blocks, blocks_for
-from streamlof.engine.compiler import allocator, inlined, kernel
+from streamlof.engine.compiler import allocator, kernel
 from streamlof.engine.lanes import (
     LANES,
     at_most,
     below,
     count_lanes,
     first_lane,
+    lanes_below,
     least,
     lesser,
     load,
@@ -104,22 +105,16 @@ def _grow_minima(search: Search) -> None:
     search.minima = floats(search.classes * LANES, 0.0)
 
 
-@inlined
-def _visit(search: Search, x: Floats, block: int) -> None:
-    blocks = search.blocks
-    distances = only(to_points(blocks.metric, x, blocks.points, block), blocks.filled[block])
-    store(search.reduced, search.visits * LANES, distances)
-    search.visited[search.visits] = block
-    at = (search.visits & (search.classes - 1)) * LANES
-    store(search.minima, at, lesser(distances, load(search.minima, at)))
-    search.visits += 1
-
-
 @kernel
 def _visit_group(search: Search, x: Floats, group: int, mask: int) -> None:
+    blocks, reduced, visited, visits = search.blocks, search.reduced, search.visited, search.visits
+    metric, points, filled = blocks.metric, blocks.points, blocks.filled
     while mask:
-        _visit(search, x, group * LANES + first_lane(mask))
-        mask &= mask - 1
+        block = group * LANES + first_lane(mask)
+        store(reduced, visits * LANES, only(to_points(metric, x, points, block), filled[np.uint64(block)]))
+        visited[np.uint64(visits)] = block
+        visits, mask = visits + 1, mask & (mask - 1)
+    search.visits = visits
 
 
 @kernel
@@ -128,6 +123,11 @@ def _radius(search: Search, rank: int) -> float:
     if rank == 0:
         return 0.0
     minima, size = search.minima, search.classes * LANES
+    for at in range(0, size, LANES):
+        nearest = splat(np.inf)
+        for start in range(at, search.visits * LANES, size):
+            nearest = lesser(load(search.reduced, start), nearest)
+        store(minima, at, nearest)
     nth = 0.0
     for i in range(size):
         smaller = 0
@@ -147,31 +147,26 @@ def _nearest_unseeded_group(search: Search) -> int:
     return group
 
 
-@inlined
-def _classes_seen(search: Search) -> int:
-    seen = 0
-    for at in range(0, search.classes * LANES, LANES):
-        seen += count_lanes(below(load(search.minima, at), splat(np.inf)))
-    return seen
-
-
 @kernel
-def _seed(search: Search, x: Floats, rank: int) -> None:
-    """Measure the nearest blocks of the nearest groups, until they give a finite radius."""
+def _seed(search: Search, x: Floats, rank: int) -> float:
+    """Measure the nearest blocks of the nearest groups, until they give a radius."""
     blocks, rows = search.blocks, 3 * rank
-    while rows > 0:
+    while rank:
         group = _nearest_unseeded_group(search)
         if group < 0:
-            return
+            break
         search.group_distances[group] = np.inf
         distances = box_distances(blocks.metric, x, blocks.block_boxes, group)
-        while rows > 0 and blocks.block_boxes.used[group] & ~search.seeds[group]:
+        while blocks.block_boxes.used[group] & ~search.seeds[group]:
             lane = nearest_lane(only(distances, ~search.seeds[group]))
             search.seeds[group] |= 1 << lane
             _visit_group(search, x, group, 1 << lane)
             rows -= count_lanes(blocks.filled[group * LANES + lane])
-            if rows <= 0 and _classes_seen(search) < rank:
-                rows = 1
+            if rows <= 0:
+                radius, rows = _radius(search, rank), rank
+                if radius < np.inf:
+                    return radius
+    return _radius(search, rank)
 
 
 @kernel
@@ -180,8 +175,7 @@ def _sweep_boxes(search: Search, x: Floats, rank: int, hosts: bool) -> None:
     pages = blocks_for(groups_in_use(blocks))
     for page in range(pages):
         store(search.group_distances, page * LANES, box_distances(blocks.metric, x, blocks.group_boxes, page))
-    _seed(search, x, rank)
-    bound = reduced_bound(blocks.metric, _radius(search, rank))
+    bound = reduced_bound(blocks.metric, _seed(search, x, rank))
     next_review = 4 * search.visits + 8
     for page in range(pages):
         distances = load(search.group_distances, page * LANES)
@@ -215,22 +209,18 @@ def sweep(search: Search, x: Floats, fewest: int, target: int, hosts: bool) -> f
     search.sweeps += 1
     if len(search.visited) != len(blocks.filled) or blocks.boxed != (len(search.seeds) > 0):
         _fit_scratch(search)
-    search.classes = 1  # a power of two
-    while search.classes * LANES < target:
-        search.classes *= 2
+    search.classes = max(blocks_for(target), 1)
     size = search.classes * LANES
     if len(search.minima) < size:
         _grow_minima(search)
-    for at in range(0, size, LANES):
-        store(search.minima, at, splat(np.inf))
     # Near rows that share a class hide each other, so the radius of this rank holds about `target` rows.
     rank = max(fewest, 2 * size * target // (2 * size + target))
     search.visits = 0
     if blocks.boxed:
         _sweep_boxes(search, x, rank, hosts)
     else:
-        for block in range(blocks.extent):
-            _visit(search, x, block)
+        for group in range(groups_in_use(blocks)):
+            _visit_group(search, x, group, lanes_below(blocks.extent - group * LANES))
     return _radius(search, rank)
 
 

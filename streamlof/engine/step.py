@@ -33,6 +33,8 @@ SHARED = 16  # the rows have been through their key's model, which worked out th
 # What it finds of a row.
 BAD, NOT_READY, ORDINARY, OUTLIER, LOCAL_OUTLIER, GLOBAL_OUTLIER = range(6)
 
+_ROWS_TO_WARM = 16  # a model's lists are in the cache after about this many rows
+
 
 @struct
 class Job:
@@ -43,6 +45,7 @@ class Job:
     order: Ints  # the rows, model by model
     edges: Ints  # where each model's run starts in `order`, and where the last one ends
     models: Ints  # their addresses
+    last_model: int  # only a hint for the cache, so threads may race on it
     growth: Ints  # the bytes by which each model's graphs grew
     scores: Floats
     thresholds: Floats
@@ -142,8 +145,10 @@ def _run(job: Job, mode: int, first: int, last: int, allowance: int) -> None:
     for run in range(first, last):
         model = borrow(Model, job.models[run])
         before = derived_bytes(model)
-        end = job.edges[run + 1]
+        end, switched, job.last_model = job.edges[run + 1], job.models[run] != job.last_model, job.models[run]
         for at in range(job.edges[run], end):
+            if model.window.built:
+                model.window.graph.lists.cold = switched and at < job.edges[run] + _ROWS_TO_WARM
             _step(model, job, job.order[at], mode, end - at - 1)
         growth = derived_bytes(model) - before
         if growth > max(allowance, 0):

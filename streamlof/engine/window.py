@@ -12,7 +12,7 @@ from streamlof.engine.metric import Metric, new_metric, set_weight
 from streamlof.engine.ring import Ring, column_values, copy_row, new_ring, pop, push, rearrange, time_at
 from streamlof.engine.structs import Floats, Ints, new, struct
 
-_SPARE_ROWS = 32
+_SPARE_ROWS = 24
 
 
 @struct
@@ -131,4 +131,4 @@ def graph_bytes(window: Window) -> int:
     if not window.built:
         return 0
     graph = window.graph
-    return 8 * len(graph.blocks.points) + 12 * len(graph.lists.members) + 180 * len(graph.counts)
+    return 8 * len(graph.blocks.points) + 12 * len(graph.lists.members) + 180 * len(graph.counts) + 8500

@@ -27,6 +27,8 @@ class Clock(msgspec.Struct, array_like=True):
 
     def advance(self, time: float) -> bool:
         """Take the time of a row that is otherwise good. Return whether the clock was set back."""
+        if time != time and not self.dissenters:  # most streams have no times
+            return False
         if not abs(time - self.now) > YEAR or self.now == -math.inf:
             self.now, self.dissenters, self.dissent = time if time > self.now else self.now, 0, 0.0
             return False
