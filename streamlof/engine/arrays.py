@@ -5,7 +5,7 @@ import sys
 import numpy as np
 from numba import types
 
-from streamlof.engine.compiler import allocator, inlined, kernel
+from streamlof.engine.compiler import allocator, inlined, kernel, signed, unsigned
 from streamlof.engine.lanes import float_bits
 from streamlof.engine.structs import Floats, Ids, Ints
 
@@ -35,7 +35,7 @@ def floats(size: int, value: float) -> Floats:
     """An array that starts on a cache line, so that no load of lanes straddles more lines than it must."""
     padded = np.empty(size + _CACHE_LINE // 8)
     _ask_for_huge_pages(padded.ctypes.data, padded.nbytes)
-    skip = -np.int64(padded.ctypes.data) % _CACHE_LINE // 8
+    skip = -signed(padded.ctypes.data) % _CACHE_LINE // 8
     for i in range(len(padded)):
         padded[i] = value
     return padded[skip : skip + size]
@@ -67,12 +67,12 @@ def hash_float(value: float, seed: int) -> int:
 @inlined
 def _partition(keys: Floats, start: int, stop: int, pivot: float, or_equal: bool) -> int:
     """Move the keys under the pivot to the front. It swaps every time, as a branch would mispredict."""
-    front = np.uint64(start)
-    for i in range(np.uint64(start), np.uint64(stop)):
+    front = unsigned(start)
+    for i in range(unsigned(start), unsigned(stop)):
         key = keys[i]
         keys[i], keys[front] = keys[front], key
-        front += np.uint64((key < pivot) | (or_equal & (key == pivot)))
-    return np.int64(front)
+        front += unsigned((key < pivot) | (or_equal & (key == pivot)))
+    return signed(front)
 
 
 @kernel

@@ -8,7 +8,7 @@ skip it. The layout changes how long a search takes, never what it finds.
 import numpy as np
 
 from streamlof.engine.arrays import floats, ids, ints
-from streamlof.engine.compiler import allocator, inlined, kernel
+from streamlof.engine.compiler import allocator, inlined, kernel, signed
 from streamlof.engine.lanes import LANES
 from streamlof.engine.metric import Metric
 from streamlof.engine.structs import Floats, Ids, Ints, new, struct
@@ -107,7 +107,7 @@ def clear_box(boxes: Boxes, box: int, width: int) -> None:
 
 @inlined
 def set_bound(blocks: Blocks, node: int, bound: float) -> None:
-    place = np.int64(blocks.place_of[node])
+    place = signed(blocks.place_of[node])
     blocks.bounds[place] = bound
     if blocks.boxed:
         of_blocks, of_groups = blocks.block_boxes.bounds, blocks.group_boxes.bounds
@@ -133,7 +133,7 @@ def put(blocks: Blocks, node: int, x: Floats, place: int) -> None:
 
 @kernel
 def take_out(blocks: Blocks, node: int) -> None:
-    block = np.int64(blocks.place_of[node]) // LANES
+    block = signed(blocks.place_of[node]) // LANES
     blocks.filled[block] &= ~(1 << blocks.place_of[node] % LANES)
     blocks.nodes -= 1
     if blocks.boxed and blocks.filled[block] == 0:

@@ -21,7 +21,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
-from numba import types
+import numpy as np
+from numba import extending, types
 from numba.core import caching, codegen, compiler, config
 from numba.core.registry import CPUDispatcher
 
@@ -147,3 +148,8 @@ def allocator(function: Function) -> Function:
 
 
 entry = Entry
+
+# Type checkers do not know that an intrinsic loses its first parameter, nor that numba's ints are int64.
+intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = extending.intrinsic
+signed = typing.cast("Callable[[Any], int]", np.int64)
+unsigned = typing.cast("Callable[[Any], int]", np.uint64)  # an index that needs no test for a negative

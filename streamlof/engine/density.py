@@ -5,7 +5,7 @@ Functions take a node and `own`: 1 for a row of the window, 0 for a new row that
 
 import numpy as np
 
-from streamlof.engine.compiler import inlined, kernel
+from streamlof.engine.compiler import inlined, kernel, unsigned
 from streamlof.engine.graph import Graph, has_repeats, settled, span_of
 from streamlof.engine.lists import member, prefetch_ahead, prefetch_lists
 from streamlof.engine.structs import Ids
@@ -32,14 +32,14 @@ def rows_at(graph: Graph, node: int, own: int, entry: int) -> float:
 def _mean_reach_if_settled(graph: Graph, node: int, own: int, span: int) -> float:
     """NaN if a neighbour's core is not known. The innermost loop of scoring, so it has no branch."""
     members, distances, cores, counts = graph.lists.members, graph.lists.distances, graph.cores, graph.counts
-    start = np.uint64(graph.lists.nodes[node].start)
+    start = unsigned(graph.lists.nodes[node].start)
     total = rows = 0.0
     if not has_repeats(graph):  # the same sum, with weights of 1
-        for at in range(start + np.uint64(own), start + np.uint64(span)):
+        for at in range(start + unsigned(own), start + unsigned(span)):
             total += distances[at] if distances[at] > cores[members[at]] else cores[members[at]]
         return total / (span - own)
     excluded = float(own)
-    for at in range(start, start + np.uint64(span)):
+    for at in range(start, start + unsigned(span)):
         core, weight = cores[members[at]], counts[members[at]] - excluded
         total += weight * (distances[at] if distances[at] > core else core)
         rows += weight

@@ -17,7 +17,7 @@ from streamlof.engine.blocks import (
     set_bound,
     take_out,
 )
-from streamlof.engine.compiler import allocator, inlined, kernel
+from streamlof.engine.compiler import allocator, inlined, kernel, signed
 from streamlof.engine.lanes import move
 from streamlof.engine.layout import add_row
 from streamlof.engine.lists import (
@@ -116,14 +116,14 @@ def _find(graph: Graph, x: Floats) -> int:
         if weights[j]:
             fingerprint = hash_float(x[j], fingerprint)
     fingerprint >>= 11
-    node = np.int64(graph.buckets[_bucket(graph, fingerprint)])
+    node = signed(graph.buckets[_bucket(graph, fingerprint)])
     while node != NONE:
         equal = graph.lists.nodes[node].fingerprint == fingerprint
         for j in range(len(x) if equal else 0):
             equal &= weights[j] == 0 or coordinate(graph.blocks, node, j) == x[j]
         if equal:
             return node
-        node = np.int64(graph.chain[node])
+        node = signed(graph.chain[node])
     spare = graph.lists.nodes[graph.free]
     spare.fingerprint, spare.length, spare.radius, spare.mutual = fingerprint, 0, NO_LIST, 0
     return graph.free
@@ -265,7 +265,7 @@ def _repair_hosts(graph: Graph, node: int, change: int) -> None:
     lists, hosts = graph.lists, graph.hosts
     prefetch_lists(lists, hosts.nodes, 0, hosts.count)
     for i in range(hosts.count):
-        host, distance = np.int64(hosts.nodes[i]), hosts.distances[i]
+        host, distance = signed(hosts.nodes[i]), hosts.distances[i]
         own = lists.nodes[host]
         radius = own.radius
         if distance > radius:
@@ -316,7 +316,7 @@ def arrive(graph: Graph, x: Floats) -> None:
 @kernel
 def expire(graph: Graph) -> None:
     """Drop the oldest row."""
-    node = np.int64(node_of(graph, 0))
+    node = signed(node_of(graph, 0))
     read_row(graph.blocks, node, graph.row)
     find_hosts(graph, graph.row, node)
     graph.oldest = (graph.oldest + 1) % len(graph.arrivals)
@@ -330,5 +330,5 @@ def expire(graph: Graph) -> None:
     _repair_hosts(graph, node, -1)
     link, at = graph.buckets, _bucket(graph, graph.lists.nodes[node].fingerprint)
     while link[at] != node:
-        link, at = graph.chain, np.int64(link[at])
+        link, at = graph.chain, signed(link[at])
     link[at], graph.chain[node], graph.free = graph.chain[node], graph.free, node

@@ -20,9 +20,15 @@ _TASKS_A_THREAD = 8  # keys differ in cost, so threads take small shares in turn
 _ROWS_WORTH_A_COPY = 10_000
 
 
+def _cores() -> int:
+    return numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
+
+
 def offer_columns(columns: Sequence[tuple[int, bool, float]]) -> np.ndarray:
     """A stream's columns for the engine, from (number, categorical, resolution) in order of name."""
-    return np.array([(*column, *[0] * (len(COLUMN) - len(column))) for column in columns], COLUMN)
+    offered = np.zeros(len(columns), COLUMN)
+    offered[["number", "categorical", "resolution"]] = list(columns)
+    return offered
 
 
 class Job:
@@ -48,7 +54,7 @@ class Job:
         """Take model i through the rows `order[edges[i] : edges[i + 1]]`. Return the bytes of growth."""
         growth = np.zeros(len(models), np.int64)
         _alive, address = self._bind(order, edges, np.array([m.address for m in models], np.int64), growth)
-        threads = min(numba.config.NUMBA_NUM_THREADS, len(models), len(order) // _ROWS_WORTH_A_THREAD)
+        threads = min(_cores(), len(models), len(order) // _ROWS_WORTH_A_THREAD)
         tasks = threads * _TASKS_A_THREAD if threads > 1 else 1
         cuts = np.unique(np.searchsorted(edges, np.linspace(0, len(order), tasks + 1))).tolist()
         run = step.run.call_without_gil
@@ -66,9 +72,7 @@ class Job:
 
     def run_model(self, model: CompiledModel, order: Ints, mode: int) -> None:
         """Take one model through rows. Rows that are not learnt are shared among copies of it."""
-        shares = (
-            1 if mode & step.LEARN else min(numba.config.NUMBA_NUM_THREADS, len(order) // _ROWS_WORTH_A_COPY)
-        )
+        shares = 1 if mode & step.LEARN else min(_cores(), len(order) // _ROWS_WORTH_A_COPY)
         models = [model, *(model.copy() for _ in range(shares - 1))]
         edges = np.linspace(0, len(order), len(models) + 1).round().astype(np.int64)
         self.run(models, order, edges, mode, UNLIMITED)
@@ -96,7 +100,7 @@ class OneRowJob(Job):
         allowance: int = UNLIMITED,
     ) -> None:
         self._write(*values)
-        self._time[0] = time
+        self._time[0] = time  # type: ignore[call-overload]
         self._model[0] = model.address
         self._run(self._address, mode, 0, 1, allowance)
 

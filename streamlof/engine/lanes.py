@@ -11,9 +11,9 @@ from typing import Annotated, Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
 
-from streamlof.engine.compiler import inlined
+from streamlof.engine.compiler import inlined, intrinsic
 
 LANES = 32
 EVERY_LANE = (1 << LANES) - 1

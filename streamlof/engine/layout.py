@@ -16,7 +16,7 @@ from streamlof.engine.blocks import (
     set_bound,
     take_out,
 )
-from streamlof.engine.compiler import allocator, inlined, kernel
+from streamlof.engine.compiler import allocator, inlined, kernel, signed
 from streamlof.engine.lanes import EVERY_LANE, LANES, Lanes, at_most, first_lane, least, move, only, splat
 from streamlof.engine.metric import Metric, to_boxes, weighted_gap
 from streamlof.engine.structs import Floats, Ids, Ints
@@ -125,7 +125,7 @@ def _spread_over(blocks: Blocks, nodes: Ids, rows: Floats, bounds: Floats, group
         start = count * part // parts
         for lane in range(count * (part + 1) // parts - start):
             i = order[start + lane]
-            place = np.int64(nodes[i])
+            place = signed(nodes[i])
             if len(groups):  # lanes go round from block to block, so that a search's classes fill evenly
                 place = (groups[part // LANES] * LANES + part % LANES) * LANES + (start + lane) % LANES
             put(blocks, nodes[i], rows[i * width : (i + 1) * width], place)

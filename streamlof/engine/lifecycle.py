@@ -23,7 +23,7 @@ from streamlof.engine.structs import Floats, Ints, address_of, dtype_of, new, wo
 from streamlof.engine.window import Window, new_window
 
 SETTINGS, PROGRESS = dtype_of(Settings), dtype_of(Progress)
-_PROGRESS_WORDS = len(PROGRESS)
+_PROGRESS_WORDS = PROGRESS.itemsize // 8
 
 
 @entry

@@ -9,7 +9,7 @@ import numpy as np
 
 from streamlof.engine.arrays import floats, ids, ints
 from streamlof.engine.blocks import Blocks, blocks_for
-from streamlof.engine.compiler import allocator, kernel
+from streamlof.engine.compiler import allocator, kernel, signed, unsigned
 from streamlof.engine.lanes import (
     LANES,
     at_most,
@@ -111,8 +111,8 @@ def _visit_group(search: Search, x: Floats, group: int, mask: int) -> None:
     metric, points, filled = blocks.metric, blocks.points, blocks.filled
     while mask:
         block = group * LANES + first_lane(mask)
-        store(reduced, visits * LANES, only(to_points(metric, x, points, block), filled[np.uint64(block)]))
-        visited[np.uint64(visits)] = block
+        store(reduced, visits * LANES, only(to_points(metric, x, points, block), filled[unsigned(block)]))
+        visited[unsigned(visits)] = block
         visits, mask = visits + 1, mask & (mask - 1)
     search.visits = visits
 
@@ -241,15 +241,15 @@ def collect(search: Search, radius: float, twin: int, found: Found) -> None:
         at, count = count, count + count_lanes(mask)
         while True:  # writing a few too many costs less than a branch for each
             for _ in range(_HITS_AT_ONCE):
-                nodes[np.uint64(at)] = visit * LANES + first_lane(mask)
+                nodes[unsigned(at)] = visit * LANES + first_lane(mask)
                 at, mask = at + 1, mask & (mask - 1)
             if not mask:
                 break
     for i in range(count):
         hit = nodes[i]
-        node = node_at[np.uint64(visited[hit // np.uint32(LANES)] * LANES + hit % np.uint32(LANES))]
+        node = node_at[unsigned(visited[hit // np.uint32(LANES)] * LANES + hit % np.uint32(LANES))]
         distance = 0.0 if node == twin else finish(metric, reduced[hit])
-        nodes[np.uint64(kept)], distances[np.uint64(kept)] = node, distance
+        nodes[unsigned(kept)], distances[unsigned(kept)] = node, distance
         kept += not distance > radius
     found.count = kept
 
@@ -258,6 +258,6 @@ def collect(search: Search, radius: float, twin: int, found: Found) -> None:
 def distance_to(search: Search, x: Floats, node: int) -> float:
     """The distance from x to a node that differs from it."""
     blocks = search.blocks
-    place = np.int64(blocks.place_of[node])
+    place = signed(blocks.place_of[node])
     distances = to_points(blocks.metric, x, blocks.points, place // LANES)
     return finish(blocks.metric, least(only(distances, 1 << place % LANES)))

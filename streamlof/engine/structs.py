@@ -1,5 +1,6 @@
 """Mutable structs for kernels, declared as annotated classes, and the array types they hold."""
 
+from collections.abc import Callable
 from typing import Annotated, Any, TypeVar
 
 import numpy as np
@@ -10,7 +11,6 @@ from numba.core.typing.templates import AttributeTemplate
 from numba.experimental import structref
 from numba.extending import (
     infer_getattr,
-    intrinsic,
     lower_getattr_generic,
     lower_setattr_generic,
     models,
@@ -18,7 +18,7 @@ from numba.extending import (
 )
 from numpy.typing import NDArray
 
-from streamlof.engine.compiler import numba_type
+from streamlof.engine.compiler import intrinsic, numba_type
 
 Floats = Annotated[NDArray[np.float64], types.float64[::1]]
 Table = Annotated[NDArray[np.float64], types.float64[:, ::1]]
@@ -27,7 +27,7 @@ Ids = Annotated[NDArray[np.uint32], types.uint32[::1]]
 
 Declared = TypeVar("Declared")
 
-new = structref.new  # every field starts as zero, and every array as empty
+new: Callable[..., Any] = structref.new  # every field starts as zero, and every array as empty
 
 
 class _StructType(types.StructRef):
