@@ -21,7 +21,7 @@ _ROWS_WORTH_A_COPY = 10_000
 
 
 def _cores() -> int:
-    return numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
+    return numba.config.NUMBA_NUM_THREADS
 
 
 def offer_columns(columns: Sequence[tuple[int, bool, float]]) -> np.ndarray:
