@@ -45,7 +45,7 @@ class Handle(structref.StructRefProxy):
 def struct(declared: type[Declared]) -> type[Declared]:
     """Turn an annotated class into the numba type of a struct with those fields."""
     fields = [(name, numba_type(kind)) for name, kind in declared.__annotations__.items()]
-    return _StructType(declared.__name__, fields)  # type: ignore[return-value]
+    return _StructType(declared.__name__, fields)
 
 
 def records(dtype: np.dtype) -> Any:
