@@ -15,7 +15,7 @@ try:
     from matplotlib.collections import LineCollection
 except ModuleNotFoundError as error:
     raise ModuleNotFoundError(
-        "streamlof.plot needs matplotlib: pip install 'streamlof[plot]'", name=error.name
+        "streamlof.plot needs matplotlib: pip install '.[plot]' in its checkout", name=error.name
     ) from error
 
 __all__ = ["plot_factors", "plot_graph"]

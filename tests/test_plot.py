@@ -168,4 +168,4 @@ def test_what_cannot_be_plotted_is_refused_before_a_figure_opens(plot):
 def test_without_matplotlib_the_message_names_the_extra():
     code = "import sys; sys.modules['matplotlib'] = None; import streamlof.plot"
     run = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
-    assert run.stderr.splitlines()[-1].endswith("needs matplotlib: pip install 'streamlof[plot]'")
+    assert run.stderr.splitlines()[-1].endswith("needs matplotlib: pip install '.[plot]' in its checkout")

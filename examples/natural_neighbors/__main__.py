@@ -1,6 +1,6 @@
 """Repeat the WNaNG paper's experiment: NaturalNeighbors, with no setting, against four detectors over k.
 
-    pip install 'streamlof[plot]' scikit-learn
+    pip install '.[plot]' scikit-learn
     python examples/natural_neighbors --output pictures
 
 Prints the results as Markdown tables, averaged over the seeds, and draws the first seed's.
