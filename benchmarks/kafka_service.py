@@ -8,6 +8,7 @@ with default settings on the events of 300 cards, in three partitions.
 
 import argparse
 import contextlib
+import gc
 import itertools
 import json
 import multiprocessing
@@ -38,6 +39,7 @@ card_events = runpy.run_path(str(Path(__file__).parents[1] / "examples" / "card_
 
 def copy_loop(settings: Settings) -> None:
     """The least that a transactional service can do, with the service's own client settings."""
+    gc.set_threshold(100_000)
     clients = Clients(settings, threading.Event())
     consumer, producer = clients.consumer(group_id=settings.group), clients.producer(0)
     consumer.assign([TopicPartition(settings.input, number) for number in range(PARTITIONS)])

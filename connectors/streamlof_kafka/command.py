@@ -1,5 +1,6 @@
 """`streamlof kafka`. Loaded for every `--help`, so it imports the service only when it runs."""
 
+import gc
 import importlib.util
 import logging
 import signal
@@ -101,6 +102,8 @@ def kafka(
 
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, stop)
+        # A poll makes many thousands of objects, and by default collecting them takes a sixth of the time.
+        gc.set_threshold(100_000)
         service.run()
     except ServiceError as error:
         typer.echo(f"Error: {error}", err=True)

@@ -14,7 +14,6 @@ from kafka import (
     ConsumerRebalanceListener,
     KafkaAdminClient,
     KafkaConsumer,
-    KafkaProducer,
     OffsetAndMetadata,
     TopicPartition,
 )
@@ -22,13 +21,13 @@ from kafka.consumer.fetcher import ConsumerRecord
 from kafka.errors import KafkaTimeoutError
 from kafka.structs import ConsumerGroupMetadata, MemberState
 
-from . import transaction
-from .clients import REQUEST_SECONDS, Clients, close_all
+from .clients import POLL_RECORDS, REQUEST_SECONDS, Clients, close_all
 from .metrics import Metrics
 from .partition import Partition
-from .records import Message, Outcomes
-from .recovery import OWN_COMMIT, Recovery
+from .records import Outcomes
+from .recovery import OWN_COMMIT, Recovery, progress_message
 from .topics import Topics
+from .transaction import Committer
 from .watch import InputWatch
 
 if TYPE_CHECKING:
@@ -42,19 +41,21 @@ _REPLAY_RECORDS = 100_000
 _WORK_PER_CHECKPOINT = 10
 
 
-class _HoldOnAssignment(ConsumerRebalanceListener):
+class _Rebalances(ConsumerRebalanceListener):
     """Keeps partitions from being read until their models are ready. Runs on the client's I/O thread."""
 
-    def __init__(self, consumer: KafkaConsumer) -> None:
-        self._consumer = consumer
+    def __init__(self, consumer: KafkaConsumer, committer: Committer) -> None:
+        self._consumer, self._committer = consumer, committer
+        self.holding = False
 
     def on_partitions_assigned(self, assigned: set[TopicPartition]) -> None:
+        self.holding = True
         self._consumer.pause(*assigned)
         for source in assigned:
             self._consumer.seek(source, 0)  # any position will do; with none, the poll raises
 
     def on_partitions_revoked(self, revoked: set[TopicPartition]) -> None:
-        pass  # every poll has been committed already
+        self._committer.settle()  # the next generation would refuse its offsets
 
 
 class Member:
@@ -67,42 +68,53 @@ class Member:
         self._partitions: dict[TopicPartition, Partition] = {}
         self._membership = ConsumerGroupMetadata()
         self._stable_at = time.monotonic()
-        self._producer: KafkaProducer | None = None
+        self._committer = Committer(clients, topics.smallest_limit)
         self._watch = InputWatch(admin, clients.settings, topics.input)
         self._consumer = clients.group_member()
+        self._listener = _Rebalances(self._consumer, self._committer)
 
     def run(self) -> None:
         """Score until asked to stop, then checkpoint."""
-        self._consumer.subscribe([self._topics.input.name], listener=_HoldOnAssignment(self._consumer))
+        self._consumer.subscribe([self._topics.input.name], listener=self._listener)
         # This loads the topic's metadata. Joining without it assigns no partitions.
         self._consumer.beginning_offsets([TopicPartition(self._topics.input.name, 0)])
         while not self._clients.stopping.is_set():
             self._step()
         for partition in self._partitions.values():
-            if partition.unsaved:
+            if partition.unsaved and self._membership.state == MemberState.STABLE:
                 self._commit(Outcomes(self._topics), [partition])
+        self._committer.finish()
 
     def close(self) -> None:
         for number in range(self._topics.input.partitions):
             self._metrics.forget_partition(number)
-        close_all(self._producer, self._consumer)
+        close_all(self._committer, self._consumer)
 
     def _step(self) -> None:
-        polled = self._consumer.poll(timeout_ms=100)
+        polled = self._poll()
         # Read at once: these records belong to this generation, and the client can move on between polls.
-        membership = self._consumer.group_metadata()
+        self._membership = self._consumer.group_metadata()
         self._metrics.report_health(self._watch.broker_answers())
-        if membership.state != MemberState.STABLE:
+        if self._membership.state != MemberState.STABLE:
             # The client never finishes a rejoin that new metadata began and a poll's timeout interrupted.
             if time.monotonic() - self._stable_at > REQUEST_SECONDS:
                 raise KafkaTimeoutError(f"the group did not settle in {REQUEST_SECONDS} s")
             return
-        if membership != self._membership:
-            self._take_assignment()
-            self._membership = membership
+        if self._listener.holding:
+            self._listener.holding = False
+            self._take_assignment()  # seeks, so anything polled before the rebalance comes again
         else:
             self._score(polled)
         self._stable_at = time.monotonic()
+
+    def _poll(self) -> dict[TopicPartition, list[ConsumerRecord]]:
+        polled = self._consumer.poll(timeout_ms=100)
+        if sum(map(len, polled.values())) < POLL_RECORDS:
+            # With no backlog, what arrives during the running transaction should make the very next one.
+            self._committer.finish()
+            for source, records in self._consumer.poll(timeout_ms=5).items():
+                polled.setdefault(source, []).extend(records)
+        return polled
 
     def _score(self, polled: dict[TopicPartition, list[ConsumerRecord]]) -> None:
         outcomes = Outcomes(self._topics)
@@ -122,7 +134,7 @@ class Member:
         held, self._partitions = self._partitions, {}
         for source in held.keys() - assigned:
             self._metrics.forget_partition(held.pop(source).number)
-        self._replace_producer([source.partition for source in assigned])
+        self._committer.take_over([source.partition for source in assigned])
         with closing(Recovery(self._clients, self._admin, self._topics, self._template)) as recovery:
             for source in assigned:
                 commit = self._clients.call(partial(self._consumer.committed, source, metadata=True))
@@ -150,20 +162,6 @@ class Member:
         )
         return partition
 
-    def _replace_producer(self, numbers: list[int]) -> None:
-        """An instance writes under the transactional id of its first partition, and fences those of the rest.
-
-        Each id has one owner in a generation, so a transaction that a dead instance left open is aborted by
-        the rebalance. Left to time out, it would block its offsets and every reader of the results.
-        """
-        close_all(self._producer)
-        self._producer = None
-        for number in reversed(numbers):
-            close_all(self._producer)
-            self._producer = self._clients.call(
-                partial(self._clients.producer, number, self._topics.smallest_limit)
-            )
-
     def _due_for_checkpoint(self) -> list[Partition]:
         """New models, and at most one other: results wait while a checkpoint is written."""
         partitions = self._partitions.values()
@@ -181,32 +179,28 @@ class Member:
     def _commit(self, outcomes: Outcomes, checkpointed: list[Partition]) -> None:
         """One transaction: results, dead letters, checkpoints, offsets, and a lasting copy of the offsets."""
         began = time.monotonic()
-        saving = {partition.number for partition in checkpointed}
-        offsets = {
-            source: OffsetAndMetadata(max(partition.position, partition.committed), self._signature)
-            for source, partition in self._partitions.items()
-            if partition.position > partition.committed or partition.number in saving
-        }
-        if offsets:
-            state = [m for partition in checkpointed for m in partition.checkpoint(self._topics.state.name)]
-            state_bytes = sum(len(message.value or b"") for message in state)
-            progress = [
-                Message(self._topics.progress.name, b"%d" % commit.offset, b"%d" % source.partition, None, 0)
-                for source, commit in offsets.items()
-            ]
-            if saving:
-                log.debug("Checkpointing partitions %s: %d bytes", sorted(saving), state_bytes)
-            messages = outcomes.messages + state + progress
-            self._clients.call(
-                lambda: transaction.commit(self._producer, messages, offsets, self._membership),
-                self._settings.transaction_timeout if saving else REQUEST_SECONDS,
-            )
-            for source, commit in offsets.items():
-                self._partitions[source].committed = commit.offset
-            for partition in checkpointed:
-                partition.checkpoint_seconds = time.monotonic() - began
-                log.debug("Checkpointed partition %d at offset %d", partition.number, partition.position)
+        saving = [partition.number for partition in checkpointed]
+        offsets, progress = {}, []
+        for source, partition in self._partitions.items():
+            if partition.position > partition.committed or partition.number in saving:
+                offset = partition.committed = max(partition.position, partition.committed)
+                offsets[source] = OffsetAndMetadata(offset, self._signature)
+                progress.append(progress_message(self._topics, partition.number, offset))
+        if not offsets:
+            return
+        state = [m for partition in checkpointed for m in partition.checkpoint(self._topics.state.name)]
+        state_bytes = sum(len(message.value or b"") for message in state)
+
+        def count() -> None:
             self._metrics.results.inc(outcomes.results)
             self._metrics.alerts.inc(outcomes.alerts)
             self._metrics.dead_letters.inc(outcomes.dead_letters)
             self._metrics.checkpoint_bytes.inc(state_bytes)
+
+        self._committer.start(outcomes.messages + state + progress, offsets, self._membership, count)
+        if checkpointed:
+            log.debug("Checkpointing partitions %s: %d bytes", saving, state_bytes)
+            self._committer.finish(self._settings.transaction_timeout)
+        for partition in checkpointed:
+            partition.checkpoint_seconds = time.monotonic() - began
+            log.debug("Checkpointed partition %d at offset %d", partition.number, partition.position)

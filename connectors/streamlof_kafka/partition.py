@@ -17,7 +17,10 @@ if TYPE_CHECKING:
 
 @dataclass
 class Partition:
-    """`manifest.offset <= position`, always. While `position < committed`, the model is replaying."""
+    """`manifest.offset <= position`, always. While `position < committed`, the model is replaying.
+
+    `committed` moves when a transaction starts: if that fails, the partition is dropped.
+    """
 
     number: int
     model: "PerKey"

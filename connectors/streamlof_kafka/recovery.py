@@ -10,7 +10,7 @@ from kafka.errors import KafkaTimeoutError
 from .clients import REQUEST_SECONDS, Clients, close_all
 from .errors import ServiceError, Stopped
 from .partition import Partition
-from .records import FRAMING_BYTES
+from .records import FRAMING_BYTES, Message
 from .state import CHUNK_BYTES, Manifest, SavedState, StateWriter, decode_state
 from .topics import Topics, start_afresh
 
@@ -21,6 +21,11 @@ log = logging.getLogger(__name__)
 
 OWN_COMMIT = "streamlof:"
 """Starts the metadata of every offset that the service commits. An offset without it was set by a user."""
+
+
+def progress_message(topics: Topics, number: int, offset: int) -> Message:
+    """A copy of a committed offset. Kafka forgets those of a group that has been stopped for a week."""
+    return Message(topics.progress.name, b"%d" % offset, b"%d" % number, None, 0)
 
 
 class Recovery:
@@ -108,7 +113,6 @@ class Recovery:
         if commit:
             offset = commit.offset
         elif saved:
-            # Kafka forgets the offsets of a group that has been stopped for a week. The copy stays.
             if self._progress is None:
                 self._progress = self._read_compacted(TopicPartition(self._topics.progress.name, 0))
             if (copy := self._progress.get(b"%d" % number)) is None:
@@ -155,5 +159,8 @@ class Recovery:
             if reached > position:
                 position, advanced_at = reached, time.monotonic()
             elif time.monotonic() - advanced_at > REQUEST_SECONDS:
-                raise KafkaTimeoutError(f"reading {partition.topic} stalled at offset {position}")
+                raise KafkaTimeoutError(
+                    f"reading {partition.topic} stalled at offset {position}, behind an open transaction; "
+                    "if this goes on, look for it with kafka-transactions.sh find-hanging"
+                )
         return newest

@@ -8,7 +8,6 @@ import dataclasses
 import math
 from collections.abc import Sequence
 from datetime import timedelta
-from functools import partial
 from typing import Any
 
 from pyspark.sql import Column, DataFrame, types
@@ -69,8 +68,7 @@ def detect(
             scorer.score_stream, OUTPUT_SCHEMA, STATE_SCHEMA, "append", timeout
         )
     else:
-        # Spark counts a bound method's `self` as a parameter, and would pass the key in its place.
-        scored = groups.applyInPandas(partial(KeyScorer.score_batch, scorer), OUTPUT_SCHEMA)
+        scored = groups.applyInPandas(scorer.batch_function(), OUTPUT_SCHEMA)
     parsed = scored.select(
         F.from_json("row", carried, _JSON_OPTIONS).cast(frame.schema.toNullable()).alias("row"),
         F.from_json("detection", DETECTION_SCHEMA).alias("detection"),

@@ -1,6 +1,6 @@
 """What runs on the executors: one key's rows, put in order and given to that key's model."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -30,8 +30,13 @@ class KeyScorer:
     floating: list[str]  # ordering columns of floats, whose NaN and infinities arrive as text
     idle_ms: int | None
 
-    def score_batch(self, group: pd.DataFrame) -> pd.DataFrame:
-        return self._score(self.template.clone(), group["row"].tolist())
+    def batch_function(self) -> Callable[[pd.DataFrame], pd.DataFrame]:
+        """A plain function, because `applyInPandas` would count a method's `self` as a parameter."""
+
+        def score_group(group: pd.DataFrame) -> pd.DataFrame:
+            return self._score(self.template.clone(), group["row"].tolist())
+
+        return score_group
 
     def score_stream(
         self, key: Any, parts: Iterable[pd.DataFrame], state: GroupState

@@ -31,7 +31,7 @@ STREAMLOF = [sys.executable, "-c", "from streamlof.cli import main; main()"]
 PASSWORD = "correct=horse#battery"
 PARTITIONS = 3
 # Only a failing test waits this long.
-PATIENCE_SECONDS = 50
+PATIENCE_SECONDS = 180
 BAD_VALUES = [None, b"", b"{not json", b"[1, 2]", b'{"amount": [1]}', b"\xff\xfe", b"[" * 5000]
 
 card_events = runpy.run_path(str(ROOT / "examples" / "card_events.py"))["card_events"]

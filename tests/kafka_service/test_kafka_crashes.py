@@ -15,7 +15,7 @@ import pytest
 from kafka_harness import PARTITIONS, wait_until
 from streamlof_kafka import RECORD_KEY
 
-from streamlof import Fields, LocalOutlierFactor, PerKey, StreamLOF
+from streamlof import Fields, PerKey, StreamLOF
 
 pytestmark = pytest.mark.kafka
 
@@ -116,15 +116,24 @@ def test_an_instance_frozen_past_its_session(pipeline):
 def test_the_broker_restarts(local_pipeline, local_broker, kill):
     pipeline = local_pipeline
     instance = pipeline.start(*BUSY)
+    writer = pipeline.settings.transactional_id(0)
+
+    def frozen_in_a_transaction():
+        instance.process.send_signal(signal.SIGCONT)
+        time.sleep(random.uniform(0, 0.02))
+        instance.process.send_signal(signal.SIGSTOP)
+        time.sleep(0.3)
+        return pipeline.admin.describe_transactions([writer])[writer].state == "Ongoing"
+
     for _ in range(ROUNDS):
         pipeline.feed(100)
         wait_until(pipeline.caught_up, "the service to be at work")
-        # A backlog keeps the service in a transaction while the broker goes.
-        instance.process.send_signal(signal.SIGSTOP)
-        pipeline.feed(6000, bad=0.01)
-        instance.process.send_signal(signal.SIGCONT)
-        time.sleep(random.uniform(0, 0.3))
+        # The broker goes with a transaction open. It must not go while it writes one's markers: a lone
+        # Kafka 4.3 node can then skip them on its return, and the transaction hangs for every reader.
+        with pipeline.under_load():
+            wait_until(frozen_in_a_transaction, "an open transaction")
         local_broker.stop(kill=kill)
+        instance.process.send_signal(signal.SIGCONT)
         local_broker.start()
         pipeline.feed(1000, bad=0.01)
     finish(pipeline, instance)
@@ -154,20 +163,22 @@ def test_a_checkpoint_of_over_50_mb(pipeline):
 
     def feed(rows):
         for number in range(rows):
-            row = {f"f{field}": rng.random() for field in range(250)}
-            yield b"sensor-%d" % (number % 80), json.dumps(row).encode()
+            row = {f"f{field}": rng.random() for field in range(16)}
+            yield b"sensor-%d" % (number % 50), json.dumps(row).encode()
 
-    model = LocalOutlierFactor(5, 400, fields=Fields(skip_counters=True))
-    options = ("--verbose", "--neighbors=5", "--window=400", "--checkpoint-interval=1h")
-    pipeline.send(feed(28_000), partition=0)
+    # Shingles make wide rows of small records, and each model needs several chunks.
+    model = StreamLOF(256, shingle=32, fields=Fields(skip_counters=True))
+    options = ("--verbose", "--window=256", "--shingle=32", "--checkpoint-interval=1h")
+    pipeline.send(feed(15_000), partition=0)
     instance = pipeline.start(*options)
     wait_until(pipeline.caught_up, "the results")
     instance.terminate()
     assert max(map(int, re.findall(r"Checkpointing .* (\d+) bytes", instance.log))) > 50 << 20
+    assert any(record.key.endswith(b"/1") for record in pipeline.read(pipeline.settings.state_topic))
 
     pipeline.send(feed(160), partition=0)
     instance = pipeline.start(*options)
-    instance.wait_for("80 keys at offset 28000")
+    instance.wait_for("50 keys at offset 15000")
     wait_until(pipeline.caught_up, "the results")
     seen = len(instance.lines)
     instance.process.terminate()
