@@ -159,4 +159,4 @@ def test_rows_past_the_window_duration_are_forgotten(rng):
     assert not found.ready[1:30].any()
     assert found.ready[30:].all()
     assert found.is_outlier[30:].mean() <= 0.05
-    assert len(model.window_scores()) == 100
+    assert 90 <= len(model.window_scores()) <= 100  # the guard may turn a few away

@@ -5,8 +5,10 @@ from collections.abc import Mapping
 from streamlof.detectors.base import Duration, Metric, WindowDetector
 from streamlof.detectors.checks import positive_number, whole_number
 from streamlof.engine.model import GUARDED
+from streamlof.engine.recipe import READY
 from streamlof.fields.settings import Fields, Name
 
+_WINDOW_SIZE, _WINDOWS_REMEMBERED = 1000, 10
 _LONGEST_SHINGLE = 1000
 
 
@@ -18,7 +20,7 @@ class StreamLOF(WindowDetector):
     window_size
         The most rows that it keeps as its picture of what is ordinary.
     memory
-        About how many of the latest rows those are drawn from.
+        About how many of the latest rows those are drawn from; by default, ten windows' worth.
     shingle
         Judge the last `shingle` readings together, so that an odd shape stands out.
     resolution
@@ -38,9 +40,9 @@ class StreamLOF(WindowDetector):
 
     def __init__(
         self,
-        window_size: int | None = 1000,
+        window_size: int | None = _WINDOW_SIZE,
         *,
-        memory: int = 10_000,
+        memory: int | None = None,
         shingle: int = 1,
         resolution: Mapping[Name, float] | None = None,
         metric: Metric = "manhattan",
@@ -49,7 +51,11 @@ class StreamLOF(WindowDetector):
         contamination: float | None = None,
         fields: Fields | None = None,
     ) -> None:
-        self.memory = whole_number("memory", memory, 30, 10**12)
+        self.memory = memory
+        if memory is None:
+            rows = _WINDOW_SIZE if window_size is None else whole_number("window_size", window_size, READY)
+            memory = _WINDOWS_REMEMBERED * rows
+        memory = whole_number("memory", memory, READY, 10**12)
         self.shingle = whole_number("shingle", shingle, 1, _LONGEST_SHINGLE)
         self.resolution = resolution
         if not isinstance(resolution, Mapping | None):
@@ -61,9 +67,9 @@ class StreamLOF(WindowDetector):
         }
         own = {
             "class": "StreamLOF",
-            "memory": self.memory,
+            "memory": memory,
             "shingle": self.shingle,
             "resolution": steps or None,
         }
-        engine = {"detector": GUARDED, "ready_rows": 30, "memory": self.memory, "shingle": self.shingle}
+        engine = {"detector": GUARDED, "ready_rows": READY, "memory": memory, "shingle": self.shingle}
         self._start(own, engine, window_size, metric, window_duration, threshold, contamination, fields)

@@ -8,11 +8,19 @@ from streamlof.engine import recipe
 from streamlof.engine.arrays import floats, quantile, scramble
 from streamlof.engine.blocks import coordinate
 from streamlof.engine.compiler import allocator, inlined, kernel
-from streamlof.engine.density import HIGHEST_SCORE, all_densities, density, mean_reach, neighbour_densities
+from streamlof.engine.density import (
+    HIGHEST_SCORE,
+    all_densities,
+    density,
+    mean_reach,
+    neighbour_densities,
+    neighbourhood,
+)
 from streamlof.engine.factors import by_row
 from streamlof.engine.graph import all_nodes, probe, set_floor
 from streamlof.engine.lists import distance_at, member
-from streamlof.engine.model import Model
+from streamlof.engine.metric import weighted_gap
+from streamlof.engine.model import Model, is_ready
 from streamlof.engine.natural import eigenvalue
 from streamlof.engine.recent import NO_SPIKE, learn_recent, spike_score
 from streamlof.engine.ring import column_values, pop, push
@@ -22,7 +30,6 @@ from streamlof.engine.tail import tail_fit
 from streamlof.engine.window import admit, expire_until, ready_graph
 
 HISTORY_WIDTH = 2  # a row's score and its spike score
-_REFRESHES = 10  # for each window's, or history's, worth of rows
 _HIGHEST_LOG = math.log(HIGHEST_SCORE)
 
 
@@ -33,13 +40,36 @@ def _ready_baseline(model: Model) -> None:
 
 
 @kernel
-def _own_score(model: Model, node: int, own: int) -> tuple[float, float]:
-    """The log of LOF and the global factor blended, and the global factor."""
+def _widest_gap(model: Model, node: int, own: int) -> float:
+    """The largest gap in any one column between the row and its farthest neighbours."""
+    graph = model.window.graph
+    span, widest = neighbourhood(graph, node, own), 0.0
+    for entry in range(span - 1, -1, -1):
+        if distance_at(graph.lists, node, entry) < distance_at(graph.lists, node, span - 1):
+            break
+        neighbour = member(graph.lists, node, entry)
+        for at in range(len(model.row)):
+            value = coordinate(graph.blocks, node, at) if own else model.row[at]
+            other = coordinate(graph.blocks, neighbour, at)
+            widest = max(widest, weighted_gap(model.window.metric, at, value, other))
+    return widest
+
+
+@kernel
+def _own_score(model: Model, node: int, own: int) -> tuple[float, bool]:
+    """The log of LOF and the global factor blended, and whether the row is suspect."""
     graph = model.window.graph
     total, rows = neighbour_densities(graph, node, own)
     reach = mean_reach(graph, node, own)
     far = (reach + recipe.SLACK) / (model.progress.usual + recipe.SLACK)
-    return recipe.LOCAL_POWER * math.log(total / rows * reach) + (1 - recipe.LOCAL_POWER) * math.log(far), far
+    suspect = False
+    if far > recipe.GUARD:
+        # Fields that move together would count one small step many times over.
+        widest = _widest_gap(model, node, own)
+        far = min(far, max(1 + widest * model.settings.shingle, recipe.GUARD))
+        suspect = widest > recipe.GUARD_GAP or model.progress.carry > recipe.GUARD_CARRY
+    local = total / rows * reach
+    return recipe.LOCAL_POWER * math.log(local) + (1 - recipe.LOCAL_POWER) * math.log(far), suspect
 
 
 @kernel
@@ -62,6 +92,17 @@ def _bounded_cut(model: Model, cut: float) -> float:
     return min(max(cut, math.log1p(recipe.NEAR / scale)), ceiling)
 
 
+@inlined
+def _limit(model: Model, lift: float) -> float:
+    """The log of the threshold."""
+    median = max(model.progress.median, 0.0)
+    eased = _bounded_cut(model, model.progress.cut) - recipe.EASING * max(
+        lift - median - recipe.EASING_FROM, 0.0
+    )
+    own = min(max(recipe.DRIFT * median, recipe.LEAST_OWN), recipe.MOST_OWN)
+    return max(eased, lift + own * (1 + recipe.DRIFT_SLOPE * lift))
+
+
 @kernel
 def score_guarded(model: Model) -> None:
     """Leave the row's score and threshold in the model, with what learning it will need."""
@@ -71,14 +112,13 @@ def score_guarded(model: Model) -> None:
     if not model.scored:
         return
     _ready_baseline(model)
-    model.own, model.far = _own_score(model, _probe_past_noise(model), 0)
+    model.own, model.suspect = _own_score(model, _probe_past_noise(model), 0)
     lift = max(progress.carry, 0.0)
-    drift = min(recipe.DRIFT * max(progress.median, 0.0), recipe.DRIFT_CAP) * (1 + recipe.DRIFT_SLOPE * lift)
-    score, limit = model.own + lift, max(_bounded_cut(model, progress.cut), lift + recipe.OWN + drift)
+    score, limit = model.own + lift, _limit(model, lift)
     model.by_recent = progress.spike_cut > 0 and model.spike > progress.spike_cut
     if model.by_recent:
         excess = recipe.SPIKE_POWER * (model.spike - progress.spike_cut)
-        score = max(score, limit) + min(excess, recipe.SPIKE_CAP)
+        score = max(score, limit + min(excess, recipe.SPIKE_CAP))
     model.score = math.exp(min(score, _HIGHEST_LOG))
     model.threshold = math.exp(limit) if np.isnan(model.settings.contamination) else progress.threshold
 
@@ -106,16 +146,20 @@ def _refit_thresholds(model: Model) -> None:
         spikes[count] = math.exp(spike)
         count += spike != NO_SPIKE
     if count >= recipe.RECENT_ROWS:
-        cut = tail_fit(spikes[:count], recipe.SHOULDER, recipe.RECENT_REACH)[1]
+        cut = tail_fit(spikes[:count], recipe.RECENT_SHOULDER, recipe.RECENT_REACH)[1]
         progress.spike_cut = max(math.log(cut), recipe.RECENT_LEAST_CUT)
 
 
 @inlined
+def _sampling_rate(model: Model, held: int, size: int) -> float:
+    """A full store takes rows at the rate that spreads it over the memory."""
+    return 1.0 if held < size else min(size / min(model.progress.learnt, model.settings.memory), 1.0)
+
+
+@inlined
 def _is_sampled(model: Model, held: int, size: int, share: float) -> bool:
-    """A full store takes rows at the rate that spreads it over the memory. The draw hashes the count."""
-    learnt = model.progress.learnt
-    chance = share if held < size else share * size / min(learnt, model.settings.memory)
-    return scramble(learnt) * 2.0**-63 < chance
+    """The draw hashes the count, so that runs repeat."""
+    return scramble(model.progress.learnt) * 2.0**-63 < share * _sampling_rate(model, held, size)
 
 
 @allocator
@@ -127,7 +171,7 @@ def _keep_score(model: Model) -> None:
     scores[0], scores[1] = min(model.score, 1e150), model.spike
     push(history, scores, 0.0)
     progress.since_fit += 1
-    if progress.since_fit * _REFRESHES >= history.count:
+    if progress.since_fit * recipe.REFRESHES >= history.count:
         progress.since_fit = 0
         _refit_thresholds(model)
 
@@ -137,7 +181,7 @@ def _refresh(model: Model) -> None:
     """New weights if they have moved, then k, and the usual reach distance with that k."""
     window, progress = model.window, model.progress
     rescale_baseline(model)
-    root = math.sqrt(window.ring.count)
+    root = math.sqrt(min(window.ring.count, recipe.MATURE))
     ready_graph(window, max(progress.k, math.ceil(recipe.LEAST_K * root)))
     found = eigenvalue(window.graph, int(recipe.MOST_K * root))
     progress.k = progress.eigenvalue = max(found, math.ceil(recipe.LEAST_K * root))
@@ -154,9 +198,9 @@ def _refresh(model: Model) -> None:
 @kernel
 def _admits(model: Model) -> bool:
     progress, window = model.progress, model.window
-    progress.suspects = progress.suspects + 1 if model.scored and model.far > recipe.GUARD else 0
-    maturity = min(window.ring.count / min(window.size, recipe.PATIENT_FROM), 1.0)
-    guarded = 0 < progress.suspects <= recipe.PATIENCE * maturity**2
+    progress.suspects = progress.suspects + 1 if model.scored and model.suspect else 0
+    maturity = min(window.ring.count / min(window.size, recipe.MATURE), 1.0)
+    guarded = is_ready(model) and 0 < progress.suspects <= recipe.PATIENCE * maturity**2
     return _is_sampled(model, window.ring.count, window.size, recipe.GUARD_SHARE if guarded else 1.0)
 
 
@@ -164,11 +208,14 @@ def _admits(model: Model) -> bool:
 def _count_admission(model: Model) -> bool:
     """Return whether a column that was too new to count now does."""
     model.progress.since_refresh += 1
-    matured = False
+    held, size, matured = model.window.ring.count, model.window.size, False
     for column in model.columns:
-        real = max(column.real - 1, 0) if column.vanished else min(column.real + 1, model.window.size)
-        matured |= column.real < real == recipe.READY < model.window.ring.count
-        column.real = real
+        missed = column.absent * _sampling_rate(model, held, size)
+        if column.vanished and missed > max(recipe.STALE * held, recipe.READY):
+            column.real = 0  # if it returns, it is a new column
+        elif column.real < size:
+            column.real += 1
+            matured |= column.real == recipe.READY < held
     return matured
 
 
@@ -190,7 +237,7 @@ def learn_guarded(model: Model, new_columns: bool) -> None:
         due |= _count_admission(model)
     if window.ring.count < recipe.FIRST_SCORED or len(model.columns) == 0:
         progress.k = 0
-    elif due or progress.k == 0 or progress.since_refresh * _REFRESHES >= window.ring.count:
+    elif due or progress.k == 0 or progress.since_refresh * recipe.REFRESHES >= window.ring.count:
         _refresh(model)
     learn_recent(model, columns_changed)
 

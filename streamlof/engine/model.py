@@ -28,7 +28,7 @@ COLUMN = np.dtype(
         ("missing", "i8"),  # rows learnt without a value
         ("vanished", "i8"),  # StreamLOF only, like the next two: whether it is left out for now
         ("returned", "i8"),  # rows learnt since it last was
-        ("real", "i8"),  # about how many of the baseline's rows had a value
+        ("real", "i8"),  # how many of the baseline's newest rows came since it was new
     ]
 )
 Columns = Annotated[Any, records(COLUMN)]
@@ -87,7 +87,7 @@ class Model:
     history: Ring
     scored: bool  # what else was found of the row in hand
     own: float
-    far: float
+    suspect: bool
     gap: float
     spike: float
     by_recent: bool

@@ -3,14 +3,19 @@
 Distances are in deviations. Scores and thresholds are logarithms until they are reported.
 """
 
-# Admission to the baseline
+# The baseline
 FIRST_SCORED = 8  # rows held before scores are worked out, so that the history is not empty at READY
 READY = 30
-GUARD = 1.5  # a row whose global factor is above this is suspect,
-GUARD_SHARE = 0.1  # and is admitted this much less often, so that an incident cannot hide itself
-PATIENCE = 2000  # suspect rows in a row after which the change is taken to be lasting;
-PATIENT_FROM = 1000  # with fewer rows held it shrinks fast, or it would lock out the rest of a slow cycle
+MATURE = 1000  # rows held, past which neither k nor the patience grows
+REFRESHES = 10  # for each window's, or history's, worth of rows
 LEAST_K, MOST_K = 0.5, 1.0  # times the root of the rows held: above a clump of outliers, yet still local
+
+# Its guard
+GUARD = 1.4  # a row is suspect if its global factor is above this,
+GUARD_GAP = 2.0  # and either one field is this far off, which spares the tails of ordinary data,
+GUARD_CARRY = 0.25  # or the carry is above this, as in an incident
+GUARD_SHARE = 0.1  # it is admitted this much less often, so that an incident cannot hide itself
+PATIENCE = 2000  # suspects in a row that make a change lasting; far fewer while young, to learn a slow cycle
 
 # Scales
 CLIP = 3.0  # averages cut values at this many times their 90th percentile, so a glitch cannot blind them
@@ -18,8 +23,9 @@ RESCALE = 1.5  # new weights cost a new graph, so they wait until one has moved 
 NOISE = 1e-13  # a difference below this share of a column's median is float noise
 MOVED = 10.0  # a constant column that moves counts as this many usual distances
 CATEGORY = 5.0  # the distance between unequal categories
-VANISHED = 1e-6  # a column has vanished when so long a run of missing values had this chance
-LATE_POWER = 2.0  # a column's weight grows with this power of its share of real values in the window
+VANISHED = 1e-6  # a column has vanished when so long a run of missing values had this chance,
+STALE = 0.05  # and returns as a new column if it missed this share of the baseline
+LATE_POWER = 2.0  # a new column's weight grows with this power of its share of real values in the baseline
 SAME = 1e-9  # rows this close are one repeated row
 GAP_EMPHASIS = 2.0  # chance alone gives some short gaps, so the gap needs more weight to show a burst
 TIE_SPLITTER = 2.0**23 + 1  # distances keep 30 bits, so that a change of units cannot break a tie
@@ -36,13 +42,15 @@ CARRY_CAP = 3.0  # the most that one score can give it
 # The threshold
 HISTORY_ROWS = 1000
 SHOULDER, REACH = 0.9, 5.0  # of the tail fit
-NEAR = 1.7  # the threshold is at least the global factor of a row this much farther out than usual,
+NEAR = 1.7  # the fit is at least the global factor of a row this much farther out than usual,
 FAR = 11.0  # and at most that of a row this much farther, so that outliers cannot raise it for long
 LEAST_CEILING = 1.0  # with many features that upper limit would near 0
-OWN = 0.2  # the least that an alert scores by itself: the carry alone flags nothing
-DRIFT = 6.0  # that rises by this times the history's median, which is 0 without drift,
-DRIFT_CAP = 0.8  # up to this,
-DRIFT_SLOPE = 0.5  # and grows with the carry, to keep ahead of a wandering level
+EASING = 4.0  # a run of odd rows lowers it by this times the carry's rise above the history's median,
+EASING_FROM = 0.1  # less this, which is more than one outlier can add
+LEAST_OWN = 0.2  # the least that an alert scores by itself: the carry alone flags nothing
+DRIFT = 7.0  # or this times the history's median, which is near 0 without drift,
+MOST_OWN = 0.8  # up to this;
+DRIFT_SLOPE = 0.7  # it grows with the carry, to keep ahead of a wandering level
 SHARED_DAMPING = 0.25  # being unlike other keys is weaker evidence than being unlike oneself
 
 # The recent window, which finds spikes on a drifting stream
@@ -50,7 +58,7 @@ RECENT_ROWS = 64  # few enough that drift does not smear them
 RECENT_K = 4
 RECENT_REFRESH = 8  # rows between new scales, which bounds the alerts after a stuck sensor
 RECENT_FROM = 300  # rows learnt; until then the baseline is itself recent
-RECENT_REACH = 3.3  # of the tail fit
+RECENT_SHOULDER, RECENT_REACH = 0.97, 2.3  # of the tail fit: so few rows give the gaps a long tail
 RECENT_LEAST_CUT = 1.0
 SPIKE_POWER = 4.0  # a spike's excess counts this many times, so that it outranks drift,
-SPIKE_CAP = 1.5  # up to this, so that it does not outrank a real incident
+SPIKE_CAP = 1.3  # up to this, so that it does not outrank a real incident

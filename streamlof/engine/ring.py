@@ -37,6 +37,11 @@ def value_at(ring: Ring, position: int, column: int) -> float:
 
 
 @inlined
+def set_value(ring: Ring, position: int, column: int, value: float) -> None:
+    ring.cells[_start(ring, position) + column] = value
+
+
+@inlined
 def time_at(ring: Ring, position: int) -> float:
     return value_at(ring, position, ring.width)
 

@@ -10,9 +10,9 @@ from streamlof.engine.compiler import allocator, kernel
 from streamlof.engine.exact import holds_ids
 from streamlof.engine.metric import NEAREST, NO_CAP
 from streamlof.engine.model import Model
-from streamlof.engine.ring import Ring, read_column
+from streamlof.engine.ring import Ring, read_column, set_value, value_at
 from streamlof.engine.structs import Floats
-from streamlof.engine.window import reweigh
+from streamlof.engine.window import drop_graph, reweigh
 
 _RESCALE = recipe.RESCALE * (1 + 1e-9)  # on a grid a ratio can be exactly RESCALE, give or take rounding
 
@@ -67,6 +67,23 @@ def note_vanishing(model: Model) -> bool:
     return changed
 
 
+@kernel
+def _backfill(model: Model, column: int) -> None:
+    """Deal a new column's real values out to the rows from before it, in place of their one stand-in.
+
+    Rows that share a stand-in are a dense sheet, beside which every real row looks like an outlier.
+    """
+    window, shingle, real = model.window, model.settings.shingle, model.columns[column].real
+    older = window.ring.count - real if real > 0 else 0
+    for position in range(older):
+        for at in range(column * shingle, (column + 1) * shingle):
+            value = value_at(window.ring, older + position % real, at)
+            if value != value_at(window.ring, position, at):
+                set_value(window.ring, position, at, value)
+                window.typical_known = False
+                drop_graph(window)
+
+
 @allocator
 def _weight_and_cap(model: Model, at: int, gaps: Floats, scratch: Floats) -> tuple[float, float]:
     """A column that is new, or was gone for long, counts as far as the window holds real values of it."""
@@ -78,7 +95,7 @@ def _weight_and_cap(model: Model, at: int, gaps: Floats, scratch: Floats) -> tup
     if column.categorical:
         weight = recipe.CATEGORY * presence
         return (0.0, NO_CAP) if holds_ids(model.window, at, real) else (weight, weight)
-    spread, noise = deviation(model.window.ring, at, gaps[:real], scratch)
+    spread, noise = deviation(model.window.ring, at, gaps, scratch)
     spread = max(spread, column.resolution)
     if spread > NEAREST:
         return presence / spread, NO_CAP
@@ -94,6 +111,8 @@ def _has_moved(old: float, new: float) -> bool:
 @allocator
 def rescale_baseline(model: Model) -> None:
     window, width = model.window, len(model.row)
+    for column in range(len(model.columns)):
+        _backfill(model, column)
     gaps, scratch = floats(window.ring.count, 0.0), floats(window.ring.count, 0.0)
     weights, caps, moved = floats(width, 0.0), floats(width, 0.0), model.progress.k == 0
     for at in range(width):
