@@ -18,5 +18,5 @@ for x, is_fault in datasets.Shuttle().take(ROWS):
 print("Scaler, filter and LocalOutlierFactor:", report)
 
 # StreamLOF needs neither.
-ranking = metrics.RollingROCAUC(window_size=ROWS)
+ranking = metrics.RollingPRAUC(window_size=ROWS)
 print("StreamLOF:", evaluate.progressive_val_score(datasets.Shuttle().take(ROWS), StreamLOF(), ranking))

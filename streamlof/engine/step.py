@@ -151,7 +151,8 @@ def _run(job: Job, mode: int, first: int, last: int, allowance: int) -> None:
                 model.window.graph.lists.cold = switched and at < job.edges[run] + _ROWS_TO_WARM
             _step(model, job, job.order[at], mode, end - at - 1)
         growth = derived_bytes(model) - before
-        if growth > max(allowance, 0):
+        # Most keys never get ready, and a graph of so few rows outweighs them and is quick to rebuild.
+        if growth > max(allowance, 0) or (model.window.built and not is_ready(model)):
             drop_derived(model)
             growth = -before
         allowance -= growth

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from streamlof.engine.handles import CompiledModel
 from streamlof.streams.stream import Plan
 
-GRAPH_BYTES = 800 << 20  # past this, keys keep only their rows, and their graphs are rebuilt on demand
+GRAPH_BYTES = 700 << 20  # past this, keys keep only their rows, and their graphs are rebuilt on demand
 _SHED_SHARE = 20  # a twentieth of the keys give up their graphs at a time
 
 
