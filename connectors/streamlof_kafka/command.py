@@ -3,7 +3,10 @@
 import gc
 import importlib.util
 import logging
+import math
 import signal
+import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -95,19 +98,29 @@ def kafka(
         )
         service = ScoringService(settings, model.build(key=RECORD_KEY))
         _set_up_logging(verbose)
-
-        def stop(number: int, frame: object) -> None:
-            signal.signal(number, signal.SIG_DFL)  # a second signal ends the process at once, which is safe
-            service.stop()
-
-        for number in (signal.SIGTERM, signal.SIGINT):
-            signal.signal(number, stop)
+        _stop_on_signals(service.stop)
         # A poll makes many thousands of objects, and by default collecting them takes a sixth of the time.
         gc.set_threshold(100_000)
         service.run()
     except ServiceError as error:
         typer.echo(f"Error: {error}", err=True)
         raise typer.Exit(1) from None
+
+
+def _stop_on_signals(stop: Callable[[], None]) -> None:
+    """A later signal ends the process at once, which is safe. `timeout` and the like send two together."""
+    first_at = math.inf
+
+    def handle(number: int, frame: object) -> None:
+        nonlocal first_at
+        first_at = min(first_at, time.monotonic())
+        if time.monotonic() - first_at > 1:
+            signal.signal(number, signal.SIG_DFL)
+            signal.raise_signal(number)
+        stop()
+
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, handle)
 
 
 def _set_up_logging(verbose: bool) -> None:

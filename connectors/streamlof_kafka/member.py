@@ -84,6 +84,7 @@ class Member:
             if partition.unsaved and self._membership.state == MemberState.STABLE:
                 self._commit(Outcomes(self._topics), [partition])
         self._committer.finish()
+        log.info("Committed and stopped")
 
     def close(self) -> None:
         for number in range(self._topics.input.partitions):

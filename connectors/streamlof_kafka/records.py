@@ -67,6 +67,8 @@ def read_row(record: ConsumerRecord) -> dict[str, Any]:
         raise ValueError(_TOO_DEEP) from None
     except ValueError as error:
         raise ValueError(f"the value is not a JSON object: {error}") from None
+    if not row:
+        raise ValueError("the value is an empty object")
     if len(value) > 2 * MAX_DEPTH and value.count(b"{") + value.count(b"[") > MAX_DEPTH and _too_deep(row):
         raise ValueError(_TOO_DEEP)
     # Latin-1 keeps all byte strings apart, and the prefix keeps a key such as "NA" from reading as missing.

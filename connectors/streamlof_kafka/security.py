@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 import ssl
 from collections.abc import Mapping
 from pathlib import Path
@@ -38,6 +39,10 @@ def read_properties(path: Path) -> dict[str, str]:
         name, equals, value = (part.strip() for part in line.partition("="))
         name = _ALIASES.get(name, name)
         if equals and name in PROPERTIES:
+            if re.fullmatch(r"([\"']).*\1", value):
+                raise ServiceError(
+                    f"{path}, line {number}: remove the quotes, or if they belong, set {_variable(name)}"
+                )
             properties[name] = value
         elif line.strip() and not name.startswith("#"):
             raise ServiceError(

@@ -4,9 +4,6 @@ import subprocess
 from contextlib import closing
 
 import pytest
-
-pytest.importorskip("kafka", reason="needs the kafka extra")
-
 from kafka_harness import PASSWORD, Pipeline
 from streamlof_kafka.local_broker import LocalBroker, free_port
 

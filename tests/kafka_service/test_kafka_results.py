@@ -83,6 +83,7 @@ def test_bad_records_go_to_the_dead_letters_and_touch_no_model(pipeline):
     bad = [
         (b"c1", None, "tombstone"),
         (b"c1", b"", "empty"),
+        (b"c1", b"{}", "empty"),
         (None, b"amount=3", "not a JSON object"),
         (b"c1", b"12.5", "not a JSON object"),
         (b"c1", b'{"merchant": "caf\xe9"}', "not a JSON object"),

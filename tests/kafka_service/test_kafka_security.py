@@ -5,7 +5,14 @@ import os
 import socket
 
 import pytest
-from kafka.admin import ACL, ACLOperation, ACLPermissionType, ResourcePattern, ResourceType
+from kafka.admin import (
+    ACL,
+    ACLOperation,
+    ACLPermissionType,
+    ResourcePattern,
+    ResourceType,
+    UserScramCredentialUpsertion,
+)
 from kafka.admin import ACLResourcePatternType as Pattern
 from kafka_harness import PASSWORD, wait_until
 from streamlof_kafka import ScoringService, ServiceError, Settings
@@ -42,6 +49,14 @@ def test_debug_logs_hold_no_password(local_pipeline, local_broker, caplog):
     service = local_pipeline.run(**login(local_broker))
     assert any(record.name.startswith("kafka.") for record in caplog.records)
     assert PASSWORD not in caplog.text + repr(service.settings)
+
+
+def test_scram(local_pipeline, local_broker):
+    credential = UserScramCredentialUpsertion("scorer", "SCRAM-SHA-512", PASSWORD)
+    local_pipeline.admin.alter_user_scram_credentials([credential])
+    local_pipeline.feed(20)
+    local_pipeline.run(**login(local_broker, **{"sasl.mechanism": "scram-sha-512"}))
+    local_pipeline.assert_each_answered_once()
 
 
 def test_a_client_certificate(local_pipeline, local_broker):

@@ -38,7 +38,9 @@ def test_a_file_saved_on_windows_reads_like_a_clean_one(tmp_path):
     assert read_properties(path) == {"sasl.mechanism": "plain", "sasl.password": "a=b#c"}
 
 
-@pytest.mark.parametrize("line", ["s3cret", "s3cret=", "sasl.pasword=s3cret", "sasl.password s3cret"])
+@pytest.mark.parametrize(
+    "line", ["s3cret", "s3cret=", "sasl.pasword=s3cret", "sasl.password s3cret", 'sasl.password="s3cret"']
+)
 def test_a_bad_line_is_named_by_number_only(tmp_path, line):
     path = tmp_path / "client.properties"
     path.write_text(f"sasl.username=scorer\n{line}\n")
