@@ -60,7 +60,7 @@ def run(*arguments):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=1_000_000)
-    parser.add_argument("--repeats", type=int, default=2, help="the best time is kept")
+    parser.add_argument("--repeats", type=int, default=3, help="the best time is kept")
     options = parser.parse_args()
     rows, repeats = options.rows, range(options.repeats)
 
@@ -71,11 +71,12 @@ def main():
         )
         apart(write_csv, small, rows // 10)
         apart(write_csv, large, rows)
+        run("score", small, "-o", out)  # compiles, if that is still to do
         print(f"{rows:,} rows of {FEATURES} features, {large.stat().st_size / 1e6:.0f} MB, CSV to CSV:")
         for detector in DETECTORS:
             flags = "--detector", detector, "-o", out
-            library = min(apart(time_library, detector, rows) for _ in repeats)
-            seconds, memory = min(run("score", large, *flags) for _ in repeats)
+            pairs = [(apart(time_library, detector, rows), run("score", large, *flags)) for _ in repeats]
+            library, (seconds, memory) = map(min, zip(*pairs, strict=True))
             _, small_memory = run("score", small, *flags)
             print(
                 f"  {detector:4} {seconds:5.1f} s against detect_many's {library:.1f} s: "
