@@ -33,7 +33,16 @@ from streamlof.engine.lists import (
     sort_found,
 )
 from streamlof.engine.metric import Metric, reduced_bound
-from streamlof.engine.search import Found, Search, collect, distance_to, new_found, new_search, sweep
+from streamlof.engine.search import (
+    Found,
+    Search,
+    collect,
+    distance_to,
+    new_found,
+    new_search,
+    resume_passenger,
+    sweep,
+)
 from streamlof.engine.structs import Floats, Ids, Ints, new, struct
 
 NONE = 0xFFFFFFFF  # no node
@@ -46,6 +55,7 @@ class Graph:
     lists: Lists
     k: int
     rows: int
+    full: int  # with this many rows, every arrival brings an expiry
     oldest: int
     arrivals: Ids  # a ring of each row's node
     counts: Floats
@@ -242,6 +252,17 @@ def find_hosts(graph: Graph, x: Floats, node: int) -> None:
     collect(graph.search, np.nan, node, graph.hosts)
 
 
+@inlined
+def _probe_with_oldest(graph: Graph, x: Floats) -> None:
+    """A scan mostly waits for memory, so in a full window it measures the next row to expire as well."""
+    search = graph.search
+    search.has_passenger = graph.rows == graph.full and not search.passenger_known
+    if search.has_passenger:
+        read_row(graph.blocks, node_of(graph, 0), search.passenger)
+    _list_nearest(graph, x, graph.probe, graph.k + 1, True)
+    graph.hosts_known = True
+
+
 @kernel
 def probe(graph: Graph, x: Floats) -> int:
     """A node whose list holds the neighbours of a new row. An arrival of that row reuses the work."""
@@ -254,8 +275,7 @@ def probe(graph: Graph, x: Floats) -> int:
         if graph.counts[graph.probe]:
             deepen(graph, graph.probe, graph.k + 1)
         else:
-            _list_nearest(graph, x, graph.probe, graph.k + 1, True)
-            graph.hosts_known = True
+            _probe_with_oldest(graph, x)
     return graph.probe
 
 
@@ -317,8 +337,13 @@ def arrive(graph: Graph, x: Floats) -> None:
 def expire(graph: Graph) -> None:
     """Drop the oldest row."""
     node = signed(node_of(graph, 0))
-    read_row(graph.blocks, node, graph.row)
-    find_hosts(graph, graph.row, node)
+    if graph.search.passenger_known and graph.rows > graph.full:
+        resume_passenger(graph.search, node_of(graph, graph.rows - 1))
+        collect(graph.search, np.nan, node, graph.hosts)
+    else:
+        read_row(graph.blocks, node, graph.row)
+        find_hosts(graph, graph.row, node)
+    graph.search.passenger_known = False
     graph.oldest = (graph.oldest + 1) % len(graph.arrivals)
     graph.rows -= 1
     graph.counts[node] -= 1

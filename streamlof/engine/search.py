@@ -9,9 +9,10 @@ import numpy as np
 
 from streamlof.engine.arrays import floats, ids, ints
 from streamlof.engine.blocks import Blocks, blocks_for
-from streamlof.engine.compiler import allocator, kernel, signed, unsigned
+from streamlof.engine.compiler import allocator, inlined, kernel, signed, unsigned
 from streamlof.engine.lanes import (
     LANES,
+    Lanes,
     at_most,
     below,
     count_lanes,
@@ -20,6 +21,7 @@ from streamlof.engine.lanes import (
     least,
     lesser,
     load,
+    move,
     only,
     splat,
     store,
@@ -49,6 +51,10 @@ class Search:
     visits: int
     visited: Ints  # the blocks that the last sweep measured
     reduced: Floats  # and their distances, in that order
+    passenger: Floats  # a second row, which the next flat sweep measures if `has_passenger`
+    has_passenger: bool
+    passenger_reduced: Floats
+    passenger_known: bool
     classes: int
     minima: Floats
     group_distances: Floats
@@ -71,6 +77,8 @@ def _fit_scratch(search: Search) -> None:
     count = len(search.blocks.filled)
     search.visited = ints(count)
     search.reduced = floats(count * LANES, 0.0)
+    search.passenger_reduced = floats(0 if search.blocks.boxed else count * LANES, 0.0)
+    search.passenger_known = False
     groups = blocks_for(count) if search.blocks.boxed else 0
     search.group_distances, search.seeds = floats(blocks_for(groups) * LANES, 0.0), ints(groups)
 
@@ -78,7 +86,7 @@ def _fit_scratch(search: Search) -> None:
 @allocator
 def new_search(blocks: Blocks) -> Search:
     search = new(Search)
-    search.blocks = blocks
+    search.blocks, search.passenger = blocks, floats(blocks.width, 0.0)
     return search
 
 
@@ -105,13 +113,19 @@ def _grow_minima(search: Search) -> None:
     search.minima = floats(search.classes * LANES, 0.0)
 
 
+@inlined
+def _measure(blocks: Blocks, x: Floats, block: int) -> Lanes:
+    return only(to_points(blocks.metric, x, blocks.points, block), blocks.filled[unsigned(block)])
+
+
 @kernel
 def _visit_group(search: Search, x: Floats, group: int, mask: int) -> None:
     blocks, reduced, visited, visits = search.blocks, search.reduced, search.visited, search.visits
-    metric, points, filled = blocks.metric, blocks.points, blocks.filled
     while mask:
         block = group * LANES + first_lane(mask)
-        store(reduced, visits * LANES, only(to_points(metric, x, points, block), filled[unsigned(block)]))
+        store(reduced, visits * LANES, _measure(blocks, x, block))
+        if search.has_passenger:
+            store(search.passenger_reduced, visits * LANES, _measure(blocks, search.passenger, block))
         visited[unsigned(visits)] = block
         visits, mask = visits + 1, mask & (mask - 1)
     search.visits = visits
@@ -216,12 +230,25 @@ def sweep(search: Search, x: Floats, fewest: int, target: int, hosts: bool) -> f
     # Near rows that share a class hide each other, so the radius of this rank holds about `target` rows.
     rank = max(fewest, 2 * size * target // (2 * size + target))
     search.visits = 0
+    search.has_passenger &= not blocks.boxed
     if blocks.boxed:
         _sweep_boxes(search, x, rank, hosts)
     else:
         for group in range(groups_in_use(blocks)):
             _visit_group(search, x, group, lanes_below(blocks.extent - group * LANES))
+    search.passenger_known |= search.has_passenger
+    search.has_passenger = False
     return _radius(search, rank)
+
+
+@kernel
+def resume_passenger(search: Search, changed: int) -> None:
+    """Leave things as a sweep for the passenger would, given the one node put in since it was measured."""
+    blocks = search.blocks
+    block = blocks.place_of[changed] // LANES
+    store(search.passenger_reduced, block * LANES, _measure(blocks, search.passenger, block))
+    move(search.passenger_reduced, 0, search.reduced, 0, blocks.extent * LANES)
+    search.visits, search.visited[blocks.extent - 1] = blocks.extent, blocks.extent - 1
 
 
 @kernel
@@ -257,7 +284,6 @@ def collect(search: Search, radius: float, twin: int, found: Found) -> None:
 @kernel
 def distance_to(search: Search, x: Floats, node: int) -> float:
     """The distance from x to a node that differs from it."""
-    blocks = search.blocks
-    place = signed(blocks.place_of[node])
-    distances = to_points(blocks.metric, x, blocks.points, place // LANES)
-    return finish(blocks.metric, least(only(distances, 1 << place % LANES)))
+    place = signed(search.blocks.place_of[node])
+    distances = _measure(search.blocks, x, place // LANES)
+    return finish(search.blocks.metric, least(only(distances, 1 << place % LANES)))

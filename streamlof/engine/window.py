@@ -46,6 +46,7 @@ def drop_graph(window: Window) -> None:
 def _build(window: Window) -> None:
     ring = window.ring
     graph = new_graph(window.metric, min(ring.count + ring.count // 3 + _SPARE_ROWS, window.size + 1))
+    graph.full = window.size
     for position in range(ring.count):
         copy_row(ring, position, graph.row)
         load_row(graph, graph.row)
