@@ -52,6 +52,8 @@ class ScoringService:
             while not self._stopping.is_set():
                 try:
                     self._serve()
+                except Stopped:
+                    log.warning("Stopped without a last checkpoint; the next start will replay instead")
                 except (errors.KafkaError, OSError) as error:
                     self._raise_if_lasting(error)
                     log.warning("Starting again from the last commit after: %s", error)

@@ -43,7 +43,7 @@ def cards(count, holders=6):
 
 
 def detector(window_size=100, **fields):
-    return StreamLOF(window_size, fields=Fields(log=("amount",), **fields))
+    return StreamLOF(window_size, contamination=0.05, fields=Fields(log=("amount",), **fields))
 
 
 def local_scores(rows):
