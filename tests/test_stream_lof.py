@@ -30,6 +30,33 @@ def test_a_heavy_tail_is_nearly_quiet(rng):
     assert alerts(rng.lognormal(size=(ROWS, 3)))[WARM_UP:].mean() <= 0.015
 
 
+def test_one_skewed_feature_is_nearly_quiet(rng):
+    assert alerts(rng.lognormal(size=(ROWS, 1)))[WARM_UP:].mean() <= 0.015
+
+
+@pytest.mark.parametrize(("features", "most"), [(2, 0.005), (5, 0.005), (10, 0.01)])
+def test_features_that_move_together_are_quiet_until_one_parts(rng, features, most):
+    X = rng.standard_normal((HALF, 1)) + rng.normal(0, 0.1, (HALF, features))
+    X[-1] = 4 * np.eye(features)[0] - 1
+    flagged = alerts(X)
+    assert flagged[WARM_UP:].mean() <= most
+    assert flagged[-1]
+
+
+def test_the_guard_starves_none_of_several_ordinary_clusters(rng):
+    for _ in range(3):
+        X = rng.normal(rng.standard_normal((10, 10))[rng.integers(10, size=5000)], 0.1)
+        assert alerts(X).mean() <= 0.005
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "chebyshev"])
+def test_the_other_metrics_find_spikes_quietly(rng, metric):
+    X, spikes = spiked(rng)
+    flagged = alerts(X, metric=metric)
+    assert flagged[spikes].mean() >= 0.95
+    assert flagged[~spikes].mean() <= 0.005
+
+
 @pytest.mark.parametrize("kind", DRIFTS)
 def test_spikes_stand_out_from_drift(rng, kind):
     X, spikes = spiked(rng, DRIFTS[kind](rng))
@@ -115,8 +142,9 @@ def test_it_is_ready_after_thirty_rows_and_quiet_from_then_on(rng):
 
 @pytest.mark.parametrize("noise", [0.0, 0.05])
 @pytest.mark.parametrize("fault", ["flat", "faster"])
-def test_a_shingle_catches_an_odd_shape_of_ordinary_values(rng, fault, noise):
-    phase = np.arange(5200) * 0.13
+@pytest.mark.parametrize("period", [48.3, 100])
+def test_a_shingle_catches_an_odd_shape_of_ordinary_values(rng, period, fault, noise):
+    phase = 2 * np.pi * np.arange(5200) / period
     wave = np.sin(phase)
     wave[5000:] = 0.2 if fault == "flat" else np.sin(2 * phase[5000:])
     X = (wave + noise * rng.standard_normal(5200))[:, None]
@@ -149,6 +177,13 @@ def test_a_change_below_the_resolution_is_no_alert():
 def test_a_shorter_memory_accepts_a_shift_sooner(rng):
     X = rng.standard_normal((ROWS, 3)) + 8 * (np.arange(ROWS) >= HALF)[:, None]
     assert 0 < 2 * alerts(X, memory=1000)[HALF:].sum() < alerts(X)[HALF:].sum()
+
+
+def test_the_memory_is_ten_windows_unless_given(rng):
+    X = rng.standard_normal((3000, 2))
+    default, same, longer = (StreamLOF(100, memory=rows).detect_many(X).score for rows in (None, 1000, 2000))
+    np.testing.assert_array_equal(default, same)
+    assert (default != longer).any()
 
 
 def test_rows_past_the_window_duration_are_forgotten(rng):

@@ -33,7 +33,7 @@ def test_the_gap_shows_a_burst_of_ordinary_purchases(rng):
     times = np.concatenate([rng.exponential(20_000, 200), np.full(20, 3.0)]).cumsum()
     rows = as_rows(rng.lognormal(3, 0.5, (220, 1)), ["amount"])
     found = StreamLOF(fields=Fields(gap=True)).detect_many(rows, t=times)
-    assert found.is_outlier[200:].sum() >= 3
+    assert found.is_outlier[200:].sum() >= 10
     assert next(filter(None, found.reasons[200:]))[0].feature == "seconds_since_last"
     assert StreamLOF().detect_many(rows, t=times).is_outlier[200:].sum() <= 1
 
@@ -61,6 +61,12 @@ def test_an_unseen_category_is_unusual(rng):
     assert found.reasons[0][::2] == ("shop", "casino")
 
 
+@pytest.mark.parametrize("shops", [5, 20, 50])
+def test_many_ordinary_categories_are_quiet(rng, shops):
+    rows = [{"amount": rng.normal(30, 5), "shop": f"s{rng.integers(shops)}"} for _ in range(5000)]
+    assert StreamLOF().detect_many(rows).is_outlier.mean() <= 0.005
+
+
 @pytest.mark.parametrize("start", [0, 2000])
 def test_a_field_of_ids_neither_floods_nor_hides_alerts(rng, start):
     rows = as_rows(rng.standard_normal((6000, 2)), "xy")
@@ -86,9 +92,17 @@ def test_a_field_that_comes_or_goes_raises_no_wave(rng, absent):
     assert np.convolve(flagged, np.ones(200)).max() <= 6
 
 
-def test_a_field_that_came_late_is_watched(rng):
+@pytest.mark.parametrize("absent", [(0, 4000), (4000, 4100), (4000, 5500), (4000, 8000)], ids=str)
+def test_many_fields_that_return_at_once_raise_no_wave(rng, absent):
+    X = rng.standard_normal((10_000, 10))
+    X[slice(*absent), 1:] = np.nan
+    assert np.convolve(StreamLOF().detect_many(X).is_outlier, np.ones(200)).max() <= 6
+
+
+@pytest.mark.parametrize("absent", [(0, 3000), (1500, 3000), (4700, 4800)], ids=str)
+def test_a_field_that_came_late_or_came_back_is_watched(rng, absent):
     rows = as_rows(rng.standard_normal((5000, 2)), "xy")
-    for row in rows[:3000]:
+    for row in rows[slice(*absent)]:
         del row["y"]
     rows[-1]["y"] = 15.0
     assert StreamLOF().detect_many(rows).is_outlier[-1]

@@ -39,11 +39,16 @@ def _ready_baseline(model: Model) -> None:
     set_floor(model.window.graph, model.progress.floor)
 
 
+@inlined
+def _maturity(model: Model) -> float:
+    return min(model.window.ring.count / min(model.window.size, recipe.MATURE), 1.0)
+
+
 @kernel
-def _widest_gap(model: Model, node: int, own: int) -> float:
-    """The largest gap in any one column between the row and its farthest neighbours."""
+def _widest_gap(model: Model, node: int, own: int) -> tuple[float, float]:
+    """The largest gap between the row and its farthest neighbours in any one column, and in any number."""
     graph = model.window.graph
-    span, widest = neighbourhood(graph, node, own), 0.0
+    span, widest, in_numbers = neighbourhood(graph, node, own), 0.0, 0.0
     for entry in range(span - 1, -1, -1):
         if distance_at(graph.lists, node, entry) < distance_at(graph.lists, node, span - 1):
             break
@@ -51,8 +56,11 @@ def _widest_gap(model: Model, node: int, own: int) -> float:
         for at in range(len(model.row)):
             value = coordinate(graph.blocks, node, at) if own else model.row[at]
             other = coordinate(graph.blocks, neighbour, at)
-            widest = max(widest, weighted_gap(model.window.metric, at, value, other))
-    return widest
+            gap = weighted_gap(model.window.metric, at, value, other)
+            widest = max(widest, gap)
+            if gap > in_numbers and not model.columns[at // model.settings.shingle].categorical:
+                in_numbers = gap
+    return widest, in_numbers
 
 
 @kernel
@@ -64,10 +72,12 @@ def _own_score(model: Model, node: int, own: int) -> tuple[float, bool]:
     far = (reach + recipe.SLACK) / (model.progress.usual + recipe.SLACK)
     suspect = False
     if far > recipe.GUARD:
-        # Fields that move together would count one small step many times over.
-        widest = _widest_gap(model, node, own)
-        far = min(far, max(1 + widest * model.settings.shingle, recipe.GUARD))
-        suspect = widest > recipe.GUARD_GAP or model.progress.carry > recipe.GUARD_CARRY
+        widest, in_numbers = _widest_gap(model, node, own)
+        # Columns that move together would count one small step many times over.
+        far = min(far, max(1 + recipe.WIDEST * widest * model.settings.shingle, recipe.GUARD))
+        # Categories play no part here, or the guard would starve each one that fell below k rows.
+        apart = in_numbers > recipe.GUARD_GAP + recipe.YOUNG_GAP * (1 - _maturity(model))
+        suspect = apart or model.progress.carry - max(model.progress.median, 0.0) > recipe.GUARD_CARRY
     local = total / rows * reach
     return recipe.LOCAL_POWER * math.log(local) + (1 - recipe.LOCAL_POWER) * math.log(far), suspect
 
@@ -199,8 +209,7 @@ def _refresh(model: Model) -> None:
 def _admits(model: Model) -> bool:
     progress, window = model.progress, model.window
     progress.suspects = progress.suspects + 1 if model.scored and model.suspect else 0
-    maturity = min(window.ring.count / min(window.size, recipe.MATURE), 1.0)
-    guarded = is_ready(model) and 0 < progress.suspects <= recipe.PATIENCE * maturity**2
+    guarded = is_ready(model) and 0 < progress.suspects <= recipe.PATIENCE * _maturity(model) ** 2
     return _is_sampled(model, window.ring.count, window.size, recipe.GUARD_SHARE if guarded else 1.0)
 
 

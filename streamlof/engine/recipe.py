@@ -11,9 +11,10 @@ REFRESHES = 10  # for each window's, or history's, worth of rows
 LEAST_K, MOST_K = 0.5, 1.0  # times the root of the rows held: above a clump of outliers, yet still local
 
 # Its guard
-GUARD = 1.4  # a row is suspect if its global factor is above this,
-GUARD_GAP = 2.0  # and either one field is this far off, which spares the tails of ordinary data,
-GUARD_CARRY = 0.25  # or the carry is above this, as in an incident
+GUARD = 1.3  # a row is suspect if its global factor is above this,
+GUARD_GAP = 2.0  # and either one number is this far off, which spares the tails of ordinary data,
+YOUNG_GAP = 2.0  # plus up to this while the window fills, so that each ordinary cluster gets in,
+GUARD_CARRY = 0.2  # or the carry is this far above the history's median, as in an incident
 GUARD_SHARE = 0.1  # it is admitted this much less often, so that an incident cannot hide itself
 PATIENCE = 2000  # suspects in a row that make a change lasting; far fewer while young, to learn a slow cycle
 
@@ -22,7 +23,7 @@ CLIP = 3.0  # averages cut values at this many times their 90th percentile, so a
 RESCALE = 1.5  # new weights cost a new graph, so they wait until one has moved by this factor
 NOISE = 1e-13  # a difference below this share of a column's median is float noise
 MOVED = 10.0  # a constant column that moves counts as this many usual distances
-CATEGORY = 5.0  # the distance between unequal categories
+CATEGORY = 3.0  # the distance between unequal categories; any more, and every rare one is an alert
 VANISHED = 1e-6  # a column has vanished when so long a run of missing values had this chance,
 STALE = 0.05  # and returns as a new column if it missed this share of the baseline
 LATE_POWER = 2.0  # a new column's weight grows with this power of its share of real values in the baseline
@@ -33,6 +34,7 @@ TIE_SPLITTER = 2.0**23 + 1  # distances keep 30 bits, so that a change of units 
 # The score
 LOCAL_POWER = 0.4  # the share of LOF; the rest is the global factor's
 SLACK = 1.0  # added to both sides of a global factor: a gap well under one deviation is never far
+WIDEST = 0.6  # it is at most 1 + this times the widest gap in any column, for columns that move together
 FLOOR = 0.02  # the least mean reach distance, so that near-equal rows cannot blow LOF up,
 FLOOR_SHARE = 0.2  # or this share of the usual one, since a stuck sensor leaves a dense clump,
 RESOLUTION_FLOOR = 0.5  # or this share of a resolution, so that a smaller change is never an alert
@@ -43,14 +45,14 @@ CARRY_CAP = 3.0  # the most that one score can give it
 HISTORY_ROWS = 1000
 SHOULDER, REACH = 0.9, 5.0  # of the tail fit
 NEAR = 1.7  # the fit is at least the global factor of a row this much farther out than usual,
-FAR = 11.0  # and at most that of a row this much farther, so that outliers cannot raise it for long
+FAR = 9.0  # and at most that of a row this much farther, so that outliers cannot raise it for long
 LEAST_CEILING = 1.0  # with many features that upper limit would near 0
 EASING = 4.0  # a run of odd rows lowers it by this times the carry's rise above the history's median,
 EASING_FROM = 0.1  # less this, which is more than one outlier can add
 LEAST_OWN = 0.2  # the least that an alert scores by itself: the carry alone flags nothing
-DRIFT = 7.0  # or this times the history's median, which is near 0 without drift,
-MOST_OWN = 0.8  # up to this;
-DRIFT_SLOPE = 0.7  # it grows with the carry, to keep ahead of a wandering level
+DRIFT = 8.0  # or this times the history's median, which is near 0 without drift,
+MOST_OWN = 0.9  # up to this;
+DRIFT_SLOPE = 0.5  # it grows with the carry, to keep ahead of a wandering level
 SHARED_DAMPING = 0.25  # being unlike other keys is weaker evidence than being unlike oneself
 
 # The recent window, which finds spikes on a drifting stream

@@ -134,9 +134,12 @@ def reach_floor(model: Model) -> float:
 
 
 @allocator
-def rescale_recent(model: Model) -> None:
-    """A column that the baseline leaves out, or that is constant here, is left to the baseline."""
-    recent, scratch = model.recent, np.empty((2, recipe.RECENT_ROWS))
+def rescale_recent(model: Model) -> bool:
+    """A column that the baseline leaves out, or that is constant here, is left to the baseline.
+
+    Return whether one that was left out now counts.
+    """
+    recent, scratch, joined = model.recent, np.empty((2, recipe.RECENT_ROWS)), False
     for at in range(len(model.row)):
         column = model.columns[at // model.settings.shingle]
         weight, cap = 0.0, NO_CAP
@@ -146,5 +149,6 @@ def rescale_recent(model: Model) -> None:
             else:
                 spread = max(deviation(recent.ring, at, scratch[0], scratch[1])[0], column.resolution)
                 weight = 1 / spread if spread > NEAREST else 0.0
+        joined |= recent.metric.weights[at] == 0 < weight
         reweigh(recent, at, weight, cap)
-    model.progress.usual_gap = clipped_mean(model.recent_gaps, scratch[1])
+    return joined
