@@ -91,7 +91,7 @@ class ModelOptions:
     factor: Annotated[
         Literal["lof", "nof", "nanof"] | None, _detector("Outlier factor; selects natural. Default lof.")
     ] = None
-    memory: Annotated[int | None, _detector("Rows that auto remembers. Default 10000.")] = None
+    memory: Annotated[int | None, _detector("Rows that auto remembers. Default: ten windows.")] = None
     shingle: Annotated[int | None, _detector("Judge the last N readings together (auto).", metavar="N")] = (
         None
     )
