@@ -52,11 +52,13 @@ def test_the_feature_that_moved_is_ranked_first(rng, drift):
     assert np.mean(first) >= 0.95
 
 
-def test_an_unseen_category_is_unusual(rng):
-    model = StreamLOF()
-    model.learn_many([{"amount": rng.normal(30, 5), "shop": rng.choice(["a", "b", "c"])} for _ in range(500)])
-    assert not model.detect_one({"amount": 30, "shop": "b"}).is_outlier
-    found = model.detect_one({"amount": 30, "shop": "casino"})
+@pytest.mark.parametrize("numbers", ["x", "xyz"])
+def test_an_unseen_category_is_unusual(rng, numbers):
+    model, usual = StreamLOF(), dict.fromkeys(numbers, 0.0)
+    rows = as_rows(rng.standard_normal((500, len(numbers))), numbers)
+    model.learn_many([row | {"shop": rng.choice(["a", "b", "c"])} for row in rows])
+    assert not model.detect_one(usual | {"shop": "b"}).is_outlier
+    found = model.detect_one(usual | {"shop": "casino"})
     assert found.is_outlier
     assert found.reasons[0][::2] == ("shop", "casino")
 

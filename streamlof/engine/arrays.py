@@ -114,18 +114,18 @@ def quantile(values: Floats, share: float) -> float:
 
 
 @allocator
-def tally(values: Floats) -> tuple[float, int]:
-    """The commonest value (of several, the first to get there), and how many values stand alone."""
+def tally(values: Floats, few: int) -> tuple[float, int]:
+    """The commonest value (of several, the first to get there), and how many occur `few` times at most."""
     size = 2 * len(values) + 1
     seen, counts = floats(size, 0.0), ints(size)
-    commonest, most, alone = np.nan, 0, 0
+    commonest, most, rare = np.nan, 0, 0
     for value in values:
         slot = hash_float(value, 0) % size
         while counts[slot] and seen[slot] != value:
             slot = (slot + 1) % size
         seen[slot] = value
         counts[slot] += 1
-        alone += (counts[slot] == 1) - (counts[slot] == 2)
+        rare += (counts[slot] <= few) - few * (counts[slot] == few + 1)
         if counts[slot] > most:
             commonest, most = value, counts[slot]
-    return commonest, alone
+    return commonest, rare

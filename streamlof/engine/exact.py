@@ -25,7 +25,7 @@ _ID_SHARE = 0.8  # of its values that stand alone
 def holds_ids(window: Window, at: int, age: int) -> bool:
     """Whether hardly a category repeats. Such a column would only add the same to every distance."""
     values = column_values(window.ring, at, age)
-    return len(values) >= _ID_EVIDENCE and tally(values)[1] > _ID_SHARE * len(values)
+    return len(values) >= _ID_EVIDENCE and tally(values, 1)[1] > _ID_SHARE * len(values)
 
 
 @allocator

@@ -106,9 +106,8 @@ def _bounded_cut(model: Model, cut: float) -> float:
 def _limit(model: Model, lift: float) -> float:
     """The log of the threshold."""
     median = max(model.progress.median, 0.0)
-    eased = _bounded_cut(model, model.progress.cut) - recipe.EASING * max(
-        lift - median - recipe.EASING_FROM, 0.0
-    )
+    rise = max(lift - median - recipe.EASING_FROM, 0.0)
+    eased = _bounded_cut(model, model.progress.cut) - recipe.EASING * rise
     own = min(max(recipe.DRIFT * median, recipe.LEAST_OWN), recipe.MOST_OWN)
     return max(eased, lift + own * (1 + recipe.DRIFT_SLOPE * lift))
 

@@ -5,12 +5,12 @@ import math
 import numpy as np
 
 from streamlof.engine import recipe
-from streamlof.engine.arrays import floats, order_statistic, quantile
+from streamlof.engine.arrays import floats, order_statistic, quantile, tally
 from streamlof.engine.compiler import allocator, kernel
 from streamlof.engine.exact import holds_ids
 from streamlof.engine.metric import NEAREST, NO_CAP
 from streamlof.engine.model import Model
-from streamlof.engine.ring import Ring, read_column, set_value, value_at
+from streamlof.engine.ring import Ring, column_values, read_column, set_value, value_at
 from streamlof.engine.structs import Floats
 from streamlof.engine.window import drop_graph, reweigh
 
@@ -85,6 +85,19 @@ def _backfill(model: Model, column: int) -> None:
 
 
 @allocator
+def _category_distance(model: Model, at: int) -> float:
+    """Where hardly a row's category is rare, a new one must stand out from the noise of the numbers."""
+    held = model.window.ring.count
+    rare = tally(column_values(model.window.ring, at, held), int(math.sqrt(min(held, recipe.MATURE))))[1]
+    if rare > recipe.RARE * held:
+        return recipe.CATEGORY
+    categories = 0
+    for column in model.columns:
+        categories += column.categorical
+    return recipe.CATEGORY * math.sqrt(max((len(model.columns) - categories) / categories, 1.0))
+
+
+@allocator
 def _weight_and_cap(model: Model, at: int, gaps: Floats, scratch: Floats) -> tuple[float, float]:
     """A column that is new, or was gone for long, counts as far as the window holds real values of it."""
     column, held = model.columns[at // model.settings.shingle], model.window.ring.count
@@ -93,7 +106,7 @@ def _weight_and_cap(model: Model, at: int, gaps: Floats, scratch: Floats) -> tup
         return 0.0, NO_CAP
     presence = (real / held) ** recipe.LATE_POWER * (recipe.GAP_EMPHASIS if column.is_gap else 1.0)
     if column.categorical:
-        weight = recipe.CATEGORY * presence
+        weight = _category_distance(model, at) * presence
         return (0.0, NO_CAP) if holds_ids(model.window, at, real) else (weight, weight)
     spread, noise = deviation(model.window.ring, at, gaps, scratch)
     spread = max(spread, column.resolution)

@@ -122,7 +122,7 @@ def typical_value(window: Window, column: int, categorical: bool) -> float:
         window.typical, window.typical_known = floats(window.ring.width, np.nan), True
     if np.isnan(window.typical[column]):
         values = column_values(window.ring, column, window.ring.count)
-        window.typical[column] = tally(values)[0] if categorical else quantile(values, 0.5)
+        window.typical[column] = tally(values, 1)[0] if categorical else quantile(values, 0.5)
     return window.typical[column]
 
 
