@@ -25,6 +25,7 @@ from pathlib import Path
 
 import numpy as np
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, OffsetAndMetadata, TopicPartition
+from kafka.errors import RetriableError
 from streamlof_kafka import Settings
 from streamlof_kafka.clients import Clients
 from streamlof_kafka.local_broker import LocalBroker
@@ -38,7 +39,7 @@ card_events = runpy.run_path(str(Path(__file__).parents[1] / "examples" / "card_
 
 
 def copy_loop(settings: Settings) -> None:
-    """The least that a transactional service can do, with the service's own client settings."""
+    """Poll, `send` each record and commit, with the service's own client settings."""
     gc.set_threshold(100_000)
     clients = Clients(settings, threading.Event())
     consumer, producer = clients.consumer(group_id=settings.group), clients.producer(0)
@@ -81,9 +82,10 @@ class Bench:
     def wait_for_commits(self, settings: Settings, count: int) -> tuple[float, int]:
         """When the group had committed at least `count` records, and how many."""
         while True:
-            offsets = self.admin.list_group_offsets(settings.group)[settings.group]
-            if (done := sum(commit.offset for commit in offsets.values())) >= count:
-                return time.monotonic(), done
+            with contextlib.suppress(RetriableError):  # a new broker has no group coordinator at first
+                offsets = self.admin.list_group_offsets(settings.group)[settings.group]
+                if (done := sum(commit.offset for commit in offsets.values())) >= count:
+                    return time.monotonic(), done
             time.sleep(0.05)
 
     def rate(self, settings: Settings) -> float:

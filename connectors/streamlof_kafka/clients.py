@@ -130,11 +130,15 @@ class Clients:
 
     def _diagnosis(self, errors: list[BaseException]) -> str:
         where, protocol = self.settings.bootstrap_servers, self._common["security_protocol"]
+        check_login = "check the SASL username, password and mechanism"
         for error in errors:
             if isinstance(error, SaslAuthenticationFailedError):
-                return f"Kafka at {where} refused the login: check the SASL username, password and mechanism"
+                return f"Kafka at {where} refused the login: {check_login}"
             if isinstance(error, ssl.SSLCertVerificationError) or "CERTIFICATE_VERIFY" in str(error):
                 return f"the certificate of Kafka at {where} is not trusted ({error}): check ssl.ca.location"
+        # When the refusal and the end of the connection arrive together, the client sees only the second.
+        if "SASL" in protocol and any("socket disconnected" in str(error) for error in errors):
+            return f"Kafka at {where} hung up at the login: {check_login}, and that the port is {protocol}"
         return (
             f"cannot reach Kafka at {where} ({errors[min(1, len(errors) - 1)]}): "
             f"check the address, and that the port speaks {protocol}"

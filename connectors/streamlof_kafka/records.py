@@ -27,7 +27,7 @@ _NULL = msgspec.Raw(b"null")
 
 
 class Message(NamedTuple):
-    """A record to send, in the order of `KafkaProducer.send`'s arguments."""
+    """A record to send."""
 
     topic: str
     value: bytes | None

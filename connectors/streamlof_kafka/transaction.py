@@ -71,9 +71,16 @@ def _transact(
 ) -> None:
     producer.begin_transaction()
     sent, buffered = [], 0
-    for message in messages:
-        sent.append(producer.send(*message))
-        buffered += len(message.value or b"")
+    enlisted: dict[tuple[str, int], TopicPartition] = {}
+    for topic, value, key, headers, partition in messages:
+        if target := enlisted.get((topic, partition)):
+            # What `send` ends in. Its checks, the same for all of a partition's records, double its cost.
+            # This is the only private name of the client in use, and why its minor version is pinned.
+            sent.append(producer._accumulator.append(target, None, key, value, headers or [])[0])
+        else:
+            sent.append(producer.send(topic, value, key, headers, partition))
+            enlisted[topic, partition] = TopicPartition(topic, partition)
+        buffered += len(value or b"")
         if buffered > _FLUSH_BYTES:
             producer.flush()
             buffered = 0

@@ -40,7 +40,7 @@ def test_sasl_over_tls_from_a_file_and_the_environment(local_pipeline, local_bro
     right.terminate()
     pipeline.assert_each_answered_once()
     assert wrong.exit_code() == 1
-    assert "refused the login" in wrong.lines[-1]
+    assert "login: check the SASL username, password" in wrong.lines[-1]
     assert PASSWORD not in wrong.log + right.log
 
 
