@@ -305,3 +305,10 @@ def test_the_limits_on_depth_and_names():
         trained([{"a": x}])
     with pytest.raises(BadRow, match="limit of 1000 characters"):
         trained([{"a" * 1001: 1.0}])
+
+
+def test_a_spreadsheet_error_in_the_first_row_is_a_bad_row():
+    model = LocalOutlierFactor()
+    found = model.detect_many([{"flow": "#DIV/0!"}, {"flow": "1.5"}], errors="mark")
+    assert found.error.tolist() == ["field 'flow': '#DIV/0!' is not a number", None]
+    assert model.roles == {"flow": "number"}

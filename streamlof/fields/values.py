@@ -27,6 +27,7 @@ _ISO_DATE = re.compile(r"\s*\d{4}-\d\d-\d\d")
 _TIME_NAME = re.compile(r"(^|[_. -])(time|timestamp|datetime|date|ts|epoch|at)([_. -](m|u|n)?s)?$")
 _OWN_ID_NAME = re.compile(r"_?(id|uuid|guid)")
 _ID_NAME = re.compile(r"[_. -](id|uuid|guid)$")
+_SPREADSHEET_ERROR = re.compile(r"#(DIV/0!|VALUE!|NUM!|REF!|NULL!|NAME\?)")
 _CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
 
 shown = reprlib.repr  # a value in a message, cut short
@@ -200,6 +201,8 @@ def infer_role(name: str, value: Any, wanted: bool = False) -> str | None:
     words = "" if wanted else _words(str(name))
     if _OWN_ID_NAME.fullmatch(words):
         return "id"
+    if isinstance(value, str) and _SPREADSHEET_ERROR.fullmatch(value):
+        return "number"  # so that the row is refused, as it would be later in the stream
     if _ID_NAME.search(words) or not looks_numeric(value):
         return "category"
     return "time" if _TIME_NAME.search(words) and _is_epoch_sized(value) else "number"
