@@ -9,6 +9,7 @@ import msgspec
 from kafka.consumer.fetcher import ConsumerRecord
 
 from .records import Message, Outcomes, read_row
+from .settings import RECORD_KEY
 from .state import Manifest, StateWriter
 
 if TYPE_CHECKING:
@@ -40,9 +41,10 @@ class Partition:
 
     def score(self, records: Sequence[ConsumerRecord], outcomes: Outcomes) -> None:
         rows, readable = [], []
+        with_key = self.model.key == RECORD_KEY  # otherwise it would become a feature
         for record in records:
             try:
-                rows.append(read_row(record))
+                rows.append(read_row(record, with_key))
                 readable.append(record)
             except ValueError as error:
                 if record.offset >= self.committed:

@@ -52,8 +52,8 @@ class Result(msgspec.Struct, omit_defaults=True, gc=False):
     truncated: bool = False
 
 
-def read_row(record: ConsumerRecord) -> dict[str, Any]:
-    """The record's JSON object, with its key under `RECORD_KEY`. A ValueError says why there is none."""
+def read_row(record: ConsumerRecord, with_key: bool) -> dict[str, Any]:
+    """The record's JSON object, `with_key` under `RECORD_KEY`. A ValueError says why there is none."""
     key, value = record.key, record.value
     if not value:
         raise ValueError("the record is a tombstone" if value is None else "the value is empty")
@@ -71,8 +71,9 @@ def read_row(record: ConsumerRecord) -> dict[str, Any]:
         raise ValueError("the value is an empty object")
     if len(value) > 2 * MAX_DEPTH and value.count(b"{") + value.count(b"[") > MAX_DEPTH and _too_deep(row):
         raise ValueError(_TOO_DEEP)
-    # Latin-1 keeps all byte strings apart, and the prefix keeps a key such as "NA" from reading as missing.
-    row[RECORD_KEY] = "none" if key is None else "key:" + key.decode("latin-1")
+    if with_key:
+        # Latin-1 keeps all byte strings apart, and the prefix keeps a key like "NA" from reading as missing.
+        row[RECORD_KEY] = "none" if key is None else "key:" + key.decode("latin-1")
     return row
 
 

@@ -58,7 +58,8 @@ def test_the_command_takes_field_options_serves_metrics_and_checkpoints_on_sigte
         except urllib.error.URLError:
             return ""
 
-    pipeline.send((None, value) for _, value in pipeline.cards(1500))
+    # With --key, the record's own key must have no effect on a score.
+    pipeline.send(((None, b"a", b"b")[n % 3], value) for n, (_, value) in enumerate(pipeline.cards(1500)))
     options = ("--key=card", "--time=time", "--log=amount", "--gap")
     instance = pipeline.start(*options, f"--metrics-port={port}")
     wait_until(lambda: "streamlof_results_total 1500.0" in get("/metrics"), "the count of results")
