@@ -52,7 +52,7 @@ services:
     command: >-
       streamlof kafka --bootstrap-servers kafka:19092
       --input events --output scores --alerts alerts --group fraud
-      --key card --time time --log amount --metrics-port 8000
+      --key card --time time --metrics-port 8000
     restart: unless-stopped
     stop_grace_period: 60s
     healthcheck:

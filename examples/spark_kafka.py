@@ -18,7 +18,7 @@ from streamlof import Fields, StreamLOF
 # turn into a missing one and be scored; this way its row comes out with an error.
 EVENT = "id string, time string, card string, amount string, merchant string, lat string, lon string"
 NUMBERS = ("amount", "lat", "lon")
-DETECTOR = StreamLOF(fields=Fields(features=(*NUMBERS, "merchant"), numeric=("lat", "lon"), log=("amount",)))
+DETECTOR = StreamLOF(fields=Fields(features=(*NUMBERS, "merchant"), numeric=("lat", "lon")))
 
 
 def main() -> None:

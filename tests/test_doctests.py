@@ -22,7 +22,9 @@ def test_docstrings(name):
     assert attempted and not failed
 
 
-@pytest.mark.parametrize("page", ["detectors.md", "fields.md", "per-key.md", "snapshots.md", "stream-lof.md"])
+@pytest.mark.parametrize(
+    "page", ["../README.md", "detectors.md", "fields.md", "per-key.md", "snapshots.md", "stream-lof.md"]
+)
 def test_manual(page, tmp_path, monkeypatch):
     text = (Path(__file__).parents[1] / "docs" / page).read_text(encoding="utf-8")
     examples = doctest.DocTestParser().get_doctest(text.replace("```", ""), {}, page, page, 0)
