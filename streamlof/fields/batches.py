@@ -4,6 +4,7 @@ A batch is read whole, on copies of the schema and the clock, before any model s
 a column at a time, except for the rows that teach the schema something or that are bad.
 """
 
+import collections
 import contextlib
 import copy
 import functools
@@ -31,11 +32,15 @@ class Batch:
         self.values = np.empty((0, len(schema.columns)))  # sized once the rows have added their columns
         self.times = np.full(count, np.nan)
         self.clocks = np.full(count, -np.inf)
-        self.keys = [""] * count
+        self.keys = {"": 0}  # numbered in order; a bad row may have the empty one
+        self.key_numbers = np.zeros(count, np.int64)
         self.errors: dict[int, str] = {}
         self.strangers: dict[float, str] = {}
         self.dropped: dict[int, Sequence[Field]] = {}  # by the row after which their columns go
         self.rewinds: set[int] = set()  # the rows that set the clock back
+
+    def key_number(self, key: str) -> int:
+        return self.keys.setdefault(key, len(self.keys))
 
     def good_rows(self) -> np.ndarray:
         return np.delete(np.arange(len(self.times)), np.fromiter(self.errors, np.int64))
@@ -68,7 +73,7 @@ class Batch:
             self.values[indices] = full
             self.times[indices] = [row.time for row in rows.values()]
             for index, row in rows.items() if self.schema.key is not None else ():
-                self.keys[index] = row.key
+                self.key_numbers[index] = self.key_number(row.key)
 
     def remember_names(self) -> None:
         for field in self.features() if self.strangers else ():
@@ -122,7 +127,7 @@ def _each_label(read: Callable[[Any], Any], column: Column, failed: Any, dtype: 
         return np.array(_each(read, distinct, failed), dtype)[places]
     if not {str, int, type(None)}.issuperset(map(type, column)):  # True equals 1, and a list has no hash
         return np.array(_each(read, column, failed), dtype)
-    place_of = dict(zip(dict.fromkeys(column), itertools.count()))
+    place_of: dict[Any, int] = collections.defaultdict(itertools.count().__next__)
     places = np.fromiter(map(place_of.__getitem__, column), np.int64, len(column))
     return np.array(_each(read, list(place_of), failed), dtype)[places]
 
@@ -201,9 +206,9 @@ def _read_columns(batch: Batch, columns: Columns, times: Column | None) -> bool:
     needs_time = batch.learning and (source is not None or schema.needs_time or schema.time is not None)
     suspect |= ~np.isfinite(batch.times) if needs_time else np.isinf(batch.times)
     if schema.key is not None:
-        keys = _each_label(to_key, named.get(schema.key, [None] * count), "", object)
-        batch.keys = keys.tolist()
-        suspect |= keys == ""
+        keys = named.get(schema.key, [None] * count)
+        batch.key_numbers = _each_label(lambda value: batch.key_number(to_key(value)), keys, 0, int)
+        suspect |= batch.key_numbers == 0
     for index in np.flatnonzero(suspect).tolist():
         if index not in rows and index not in batch.errors:
             _read_across(batch, columns, times, index, rows)

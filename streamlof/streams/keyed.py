@@ -73,14 +73,18 @@ class KeyedStream(Stream):
 
     def _run_keys(self, job: Job, batch: Batch, rows: np.ndarray, mode: int) -> None:
         """Keys do not affect each other, so each takes all its rows in one run, which spares the cache."""
-        keys = map(batch.keys.__getitem__, rows.tolist())
-        owners = (
-            map(self.table.touch, keys, batch.clocks[rows].tolist())
-            if mode & LEARN
-            else map(self._held, keys)
-        )
+        keys, numbers = list(batch.keys), batch.key_numbers[rows]
         runs: dict[CompiledModel, int] = {}
-        run_of_row = np.array([runs.setdefault(model, len(runs)) for model in owners])
+        if mode & LEARN:  # row by row, since any row may evict a key
+            owners = map(
+                self.table.touch, map(keys.__getitem__, numbers.tolist()), batch.clocks[rows].tolist()
+            )
+            run_of_row = np.array([runs.setdefault(model, len(runs)) for model in owners])
+        else:
+            run_of_key = np.zeros(len(keys), np.int64)
+            for number in np.flatnonzero(np.bincount(numbers)).tolist():
+                run_of_key[number] = runs.setdefault(self._held(keys[number]), len(runs))
+            run_of_row = run_of_key[numbers]
         narrow = run_of_row.astype(np.min_scalar_type(len(runs)))  # NumPy sorts 16 bits by radix
         edges = np.concatenate(([0], np.cumsum(np.bincount(run_of_row))))
         growth = job.run(
