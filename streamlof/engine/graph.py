@@ -70,7 +70,7 @@ class Graph:
     near: Found
     ordered: Found
     hosts: Found
-    hosts_known: bool  # `hosts` are those of `probed`
+    hosts_known: bool  # `hosts` are those of `probed`, which then has no twin
     probed: Floats
     probe: int  # the node whose list is that of `probed`: its twin or the next free node
     row: Floats
@@ -183,12 +183,11 @@ def _publish(graph: Graph, node: int) -> None:
 
 @kernel
 def _list_nearest(graph: Graph, x: Floats, node: int, depth: int, hosts: bool) -> None:
-    """Give a node the list of the rows around x."""
-    twin = node if graph.counts[node] else NONE
+    """Give a node the list of the rows around x. A free node is in no block, so it is never found."""
     radius = sweep(graph.search, x, depth, room_for(depth), hosts)
     if hosts:
-        collect(graph.search, np.nan, twin, graph.hosts)
-    collect(graph.search, radius, twin, graph.near)
+        collect(graph.search, np.nan, node, graph.hosts)
+    collect(graph.search, radius, node, graph.near)
     sort_found(graph.lists, graph.near, graph.ordered)
     fill(graph.lists, node, graph.ordered, radius, depth)
 
@@ -197,7 +196,7 @@ def _list_nearest(graph: Graph, x: Floats, node: int, depth: int, hosts: bool) -
 def _offer_as_host(graph: Graph, node: int) -> None:
     """A list that has widened since the probe may now hold the probed row."""
     hosts = graph.hosts
-    distance = 0.0 if node == graph.probe else distance_to(graph.search, graph.probed, node)
+    distance = distance_to(graph.search, graph.probed, node)
     if distance > graph.lists.nodes[node].radius:
         return
     for i in range(hosts.count):
@@ -325,7 +324,7 @@ def arrive(graph: Graph, x: Floats) -> None:
     node = probe(graph, x)
     is_new = graph.counts[node] == 0
     if not graph.hosts_known:
-        find_hosts(graph, x, node if not is_new else NONE)
+        find_hosts(graph, x, node)
     _count_in(graph, x, node)
     _repair_hosts(graph, node, is_new)
     if is_new:

@@ -34,14 +34,12 @@ def survey(model: Model, judged: bool) -> tuple[Floats, Floats, float]:
         scores, automatic = window_factors(window.graph, model.settings.factor), np.nan
     if not judged:
         return scores, floats(0, 0.0), np.inf
-    alone, reordered = floats(len(window.graph.counts), 0.0), floats(len(scores), 0.0)
+    alone = floats(len(window.graph.counts), 0.0)
     if model.settings.detector != FIXED_K:
         ready_graph(window, found)
         for node in all_nodes(window.graph):
             alone[node] = not has_edge(window.graph, node, 1)
-    for i in range(len(scores)):
-        reordered[i] = scores[i]
-    return scores, by_row(window.graph, alone), window_threshold(model, reordered, automatic)
+    return scores, by_row(window.graph, alone), window_threshold(model, scores.copy(), automatic)
 
 
 @entry
