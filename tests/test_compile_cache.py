@@ -10,15 +10,15 @@ import pytest
 from streamlof.engine import compiler
 
 CALLEE = """
-from tiny.compiler import kernel
+from engine.jit.compiler import kernel
 
 @kernel
 def change(x: int) -> int:
     return x + {step}
 """
 CALLER = """
-from tiny.callee import change
-from tiny.compiler import entry
+from engine.inner.callee import change
+from engine.jit.compiler import entry
 
 @entry
 def run(x: int) -> int:
@@ -28,10 +28,11 @@ def run(x: int) -> int:
 
 @pytest.fixture
 def package(tmp_path):
-    folder = tmp_path / "tiny"
-    folder.mkdir()
-    shutil.copy(compiler.__file__, folder)
-    (folder / "callee.py").write_text(CALLEE.format(step=1))
+    folder = tmp_path / "engine"
+    (folder / "inner").mkdir(parents=True)
+    (folder / "jit").mkdir()
+    shutil.copy(compiler.__file__, folder / "jit")
+    (folder / "inner" / "callee.py").write_text(CALLEE.format(step=1))
     (folder / "caller.py").write_text(CALLER)
     return folder
 
@@ -40,7 +41,7 @@ def run(package, **environment):
     """The kernel's result in a new process, and how many times that said it was compiling."""
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("NUMBA_")}
     done = subprocess.run(
-        [sys.executable, "-B", "-c", "from tiny.caller import run; print(run.call(0))"],
+        [sys.executable, "-B", "-c", "from engine.caller import run; print(run.call(0))"],
         cwd=package.parent,
         env=inherited | environment,
         capture_output=True,
@@ -54,7 +55,7 @@ def run(package, **environment):
 def test_the_first_run_says_that_it_compiles_and_a_changed_callee_makes_the_cache_stale(package):
     assert run(package) == (2, 1)
     assert run(package) == (2, 0)
-    (package / "callee.py").write_text(CALLEE.format(step=5))
+    (package / "inner" / "callee.py").write_text(CALLEE.format(step=5))
     assert run(package) == (10, 1)
 
 

@@ -42,7 +42,8 @@ def numba_type(annotation: Any) -> Any:
 
 @functools.cache
 def _sources_digest() -> str:
-    sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+    engine = next(folder for folder in Path(__file__).parents if folder.name == "engine")
+    sources = b"".join(path.read_bytes() for path in sorted(engine.rglob("*.py")))
     return hashlib.sha256(sources + bytes([bool(config.BOUNDSCHECK)])).hexdigest()[:16]
 
 
