@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from streamlof.engine import compiler
+from streamlof.engine.jit import compiler
 
 CALLEE = """
 from engine.jit.compiler import kernel

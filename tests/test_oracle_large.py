@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from streamlof import Fields, LocalOutlierFactor, NaturalNeighbors, load
-from streamlof.engine.search import BOXED_FROM
+from streamlof.engine.neighbours.search import BOXED_FROM
 
 pytestmark = pytest.mark.oracle
 SIZE = BOXED_FROM + 250

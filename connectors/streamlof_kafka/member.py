@@ -22,9 +22,9 @@ from kafka.errors import KafkaTimeoutError
 from kafka.structs import ConsumerGroupMetadata, MemberState
 
 from .clients import POLL_RECORDS, REQUEST_SECONDS, Clients, close_all
+from .messages import Outcomes
 from .metrics import Metrics
 from .partition import Partition
-from .records import Outcomes
 from .recovery import OWN_COMMIT, Recovery, progress_message
 from .topics import Topics
 from .transaction import Committer

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import msgspec
 from kafka.consumer.fetcher import ConsumerRecord
 
-from .records import Message, Outcomes, read_row
+from .messages import Message, Outcomes, read_row
 from .settings import RECORD_KEY
 from .state import Manifest, StateWriter
 

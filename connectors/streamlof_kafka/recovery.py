@@ -9,8 +9,8 @@ from kafka.errors import KafkaTimeoutError
 
 from .clients import REQUEST_SECONDS, Clients, close_all
 from .errors import ServiceError, Stopped
+from .messages import FRAMING_BYTES, Message
 from .partition import Partition
-from .records import FRAMING_BYTES, Message
 from .state import CHUNK_BYTES, Manifest, SavedState, StateWriter, decode_state
 from .topics import Topics, start_afresh
 

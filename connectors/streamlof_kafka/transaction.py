@@ -7,7 +7,7 @@ from functools import partial
 from kafka import ConsumerGroupMetadata, KafkaProducer, OffsetAndMetadata, TopicPartition
 
 from .clients import REQUEST_SECONDS, Clients, close_all, in_background
-from .records import Message
+from .messages import Message
 
 # The producer's buffer has no bound of its own.
 _FLUSH_BYTES = 16 << 20

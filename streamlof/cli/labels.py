@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 import streamlof
-from streamlof.cli.errors import UserError
-from streamlof.cli.reading.batch import Batch
-from streamlof.cli.scored import Scored
+from streamlof.io.errors import UserError
+from streamlof.io.reading.batch import Batch
+from streamlof.io.scored import Scored
 
 _WORDS = dict.fromkeys(("true", "t", "yes", "y", "anomaly", "anomalous", "outlier", "fraud", "attack"), 1)
 _WORDS |= dict.fromkeys(("false", "f", "no", "n", "normal", "inlier", "ok", "benign"), 0)

@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 
 import streamlof
-from streamlof.cli.columns import Survey, check_names, listed
-from streamlof.cli.errors import UserError
 from streamlof.cli.options import ModelOptions, split_list
-from streamlof.cli.reading.batch import Reader
+from streamlof.io.columns import Survey, check_names, listed
+from streamlof.io.errors import UserError
+from streamlof.io.reading.batch import Reader
 
 
 def parts_of(model: Any) -> "tuple[streamlof.Fields, str | None]":

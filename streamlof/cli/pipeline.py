@@ -8,7 +8,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any
 
-from streamlof.cli.errors import Stopped
+from streamlof.io.errors import Stopped
 
 _IN_FLIGHT = 3
 

@@ -11,22 +11,22 @@ from typing import Any
 import numpy as np
 
 import streamlof
-from streamlof.cli.columns import Survey, check_names
-from streamlof.cli.errors import Stopped, UserError
 from streamlof.cli.job import Job
 from streamlof.cli.labels import Labels
 from streamlof.cli.model import model_for, parts_of
 from streamlof.cli.pipeline import Stop, overlap
-from streamlof.cli.prepare import Preparer
-from streamlof.cli.reading import format_of, open_reader
-from streamlof.cli.reading.batch import Batch, Reader
-from streamlof.cli.report import Report
-from streamlof.cli.scored import Scored
 from streamlof.cli.tally import Places, Tally
 from streamlof.cli.terminal import Terminal
-from streamlof.cli.writing.destination import Destination, check_distinct
-from streamlof.cli.writing.writers import DelimitedWriter, JsonWriter, ParquetWriter, Writer
 from streamlof.fields.schema import GAP
+from streamlof.io.columns import Survey, check_names
+from streamlof.io.errors import Stopped, UserError
+from streamlof.io.prepare import Preparer
+from streamlof.io.reading import format_of, open_reader
+from streamlof.io.reading.batch import Batch, Reader
+from streamlof.io.scored import Scored
+from streamlof.io.writing.destination import Destination, check_distinct
+from streamlof.io.writing.writers import DelimitedWriter, JsonWriter, ParquetWriter, Writer
+from streamlof.reports import Report
 
 BAD_ROWS, FAILED, CLOSED_PIPE = 1, 2, 141
 _ERRORS_SHOWN = 5

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from streamlof.cli.reading.batch import Batch
-from streamlof.cli.scored import Scored
+from streamlof.io.reading.batch import Batch
+from streamlof.io.scored import Scored
 
 TOP_ALERTS = 25
 

@@ -11,10 +11,10 @@ from rich.segment import Segment, Segments
 from rich.table import Table
 from rich.text import Text
 
-from streamlof.cli.columns import listed
 from streamlof.cli.labels import Labels
-from streamlof.cli.scored import show_reasons
 from streamlof.cli.tally import Tally
+from streamlof.io.columns import listed
+from streamlof.io.scored import show_reasons
 
 _HEADINGS = {"time": "Time", "key": "Key", "number": "Features", "log": "Features", "cyclic": "Features"}
 _HEADINGS |= {"category": "Categories", "id": "Ids", "label": "Label"}

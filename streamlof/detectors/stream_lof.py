@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 from streamlof.detectors.base import Duration, Metric, WindowDetector
 from streamlof.detectors.checks import positive_number, whole_number
+from streamlof.engine.guarded.recipe import READY
 from streamlof.engine.model import GUARDED
-from streamlof.engine.recipe import READY
 from streamlof.fields.settings import Fields, Name
 
 _WINDOW_SIZE, _WINDOWS_REMEMBERED = 1000, 10

@@ -5,9 +5,9 @@ import sys
 import numpy as np
 from numba import types
 
-from streamlof.engine.compiler import allocator, inlined, kernel, signed, unsigned
-from streamlof.engine.lanes import float_bits
-from streamlof.engine.structs import Floats, Ids, Ints
+from streamlof.engine.jit.compiler import allocator, inlined, kernel, signed, unsigned
+from streamlof.engine.jit.lanes import float_bits
+from streamlof.engine.jit.structs import Floats, Ids, Ints
 
 _CACHE_LINE = 64
 _GOLDEN_RATIO = -0x61C8864680B583EB  # 2^64 / φ, as a signed word

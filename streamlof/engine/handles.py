@@ -7,13 +7,13 @@ import msgspec
 import numpy as np
 
 from streamlof.engine import lifecycle, step, survey
-from streamlof.engine.compiler import Entry
-from streamlof.engine.factors import LOF, NANOF, NOF
-from streamlof.engine.guarded import HISTORY_WIDTH
-from streamlof.engine.metric import CHEBYSHEV, EUCLIDEAN, MANHATTAN, NO_CAP
+from streamlof.engine.guarded.recipe import HISTORY_ROWS, RECENT_ROWS
+from streamlof.engine.guarded.scoring import HISTORY_WIDTH
+from streamlof.engine.jit.compiler import Entry
+from streamlof.engine.jit.structs import Floats, Ints
 from streamlof.engine.model import COLUMN
-from streamlof.engine.recipe import HISTORY_ROWS, RECENT_ROWS
-from streamlof.engine.structs import Floats, Ints
+from streamlof.engine.neighbours.metric import CHEBYSHEV, EUCLIDEAN, MANHATTAN, NO_CAP
+from streamlof.engine.scores.factors import LOF, NANOF, NOF
 
 METRICS = {"euclidean": EUCLIDEAN, "manhattan": MANHATTAN, "chebyshev": CHEBYSHEV}
 FACTORS = {"lof": LOF, "nof": NOF, "nanof": NANOF}

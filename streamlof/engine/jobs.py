@@ -11,8 +11,8 @@ import numpy as np
 
 from streamlof.engine import step
 from streamlof.engine.handles import CompiledModel
+from streamlof.engine.jit.structs import Floats, Ints, Table
 from streamlof.engine.model import COLUMN
-from streamlof.engine.structs import Floats, Ints, Table
 
 UNLIMITED = 1 << 60  # bytes
 _ROWS_WORTH_A_THREAD = 500

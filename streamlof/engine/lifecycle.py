@@ -3,10 +3,10 @@
 import numpy as np
 
 from streamlof.engine.arrays import floats, ints
-from streamlof.engine.compiler import allocator, entry
-from streamlof.engine.exact import LEAST_CUT
-from streamlof.engine.guarded import HISTORY_WIDTH
-from streamlof.engine.metric import new_metric, set_weight
+from streamlof.engine.guarded.recipe import HISTORY_ROWS, RECENT_ROWS, TIE_SPLITTER
+from streamlof.engine.guarded.scoring import HISTORY_WIDTH
+from streamlof.engine.jit.compiler import allocator, entry
+from streamlof.engine.jit.structs import Floats, Ints, address_of, dtype_of, new, words
 from streamlof.engine.model import (
     GUARDED,
     Columns,
@@ -17,10 +17,10 @@ from streamlof.engine.model import (
     derived_bytes,
     drop_derived,
 )
-from streamlof.engine.recipe import HISTORY_ROWS, RECENT_ROWS, TIE_SPLITTER
-from streamlof.engine.ring import adopt, cap_times, in_order, new_ring
-from streamlof.engine.structs import Floats, Ints, address_of, dtype_of, new, words
-from streamlof.engine.window import Window, new_window
+from streamlof.engine.neighbours.metric import new_metric, set_weight
+from streamlof.engine.neighbours.ring import adopt, cap_times, in_order, new_ring
+from streamlof.engine.neighbours.window import Window, new_window
+from streamlof.engine.scores.exact import LEAST_CUT
 
 SETTINGS, PROGRESS = dtype_of(Settings), dtype_of(Progress)
 _PROGRESS_WORDS = PROGRESS.itemsize // 8

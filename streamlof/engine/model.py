@@ -9,11 +9,18 @@ from typing import Annotated, Any
 import numpy as np
 
 from streamlof.engine.arrays import floats, ints
-from streamlof.engine.compiler import allocator, inlined, kernel
-from streamlof.engine.metric import NO_CAP
-from streamlof.engine.ring import Ring
-from streamlof.engine.structs import Floats, records, struct
-from streamlof.engine.window import Window, drop_graph, graph_bytes, rearrange_window, reweigh, typical_value
+from streamlof.engine.jit.compiler import allocator, inlined, kernel
+from streamlof.engine.jit.structs import Floats, records, struct
+from streamlof.engine.neighbours.metric import NO_CAP
+from streamlof.engine.neighbours.ring import Ring
+from streamlof.engine.neighbours.window import (
+    Window,
+    drop_graph,
+    graph_bytes,
+    rearrange_window,
+    reweigh,
+    typical_value,
+)
 
 FIXED_K, NATURAL, GUARDED = range(3)
 

@@ -4,11 +4,10 @@ import math
 
 import numpy as np
 
-from streamlof.engine.compiler import entry, kernel
-from streamlof.engine.exact import LEAST_CUT, learn_exact, score_exact
-from streamlof.engine.explain import explain
-from streamlof.engine.graph import probe
-from streamlof.engine.guarded import as_shared_score, learn_guarded, score_guarded
+from streamlof.engine.guarded.recipe import RECENT_K
+from streamlof.engine.guarded.scoring import as_shared_score, learn_guarded, score_guarded
+from streamlof.engine.jit.compiler import entry, kernel
+from streamlof.engine.jit.structs import Floats, Ints, Table, address_of, borrow, new, struct
 from streamlof.engine.model import (
     FIXED_K,
     GUARDED,
@@ -21,10 +20,11 @@ from streamlof.engine.model import (
     is_ready,
     take_row,
 )
-from streamlof.engine.natural import has_edge
-from streamlof.engine.recipe import RECENT_K
-from streamlof.engine.structs import Floats, Ints, Table, address_of, borrow, new, struct
-from streamlof.engine.window import drop_graph, ready_graph
+from streamlof.engine.neighbours.graph import probe
+from streamlof.engine.neighbours.window import drop_graph, ready_graph
+from streamlof.engine.scores.exact import LEAST_CUT, learn_exact, score_exact
+from streamlof.engine.scores.explain import explain
+from streamlof.engine.scores.natural import has_edge
 
 # What a job does, as bits.
 SCORE, JUDGE, LEARN, EXPLAIN = 1, 2, 4, 8

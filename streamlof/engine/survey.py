@@ -3,17 +3,17 @@
 import numpy as np
 
 from streamlof.engine.arrays import floats, ints
-from streamlof.engine.compiler import entry
-from streamlof.engine.density import neighbourhood
-from streamlof.engine.exact import present_k, window_threshold
-from streamlof.engine.factors import by_row, window_factors
-from streamlof.engine.graph import all_nodes, node_of
-from streamlof.engine.guarded import baseline_scores
-from streamlof.engine.lists import member
+from streamlof.engine.guarded.scoring import baseline_scores
+from streamlof.engine.jit.compiler import entry
+from streamlof.engine.jit.structs import Floats, Ints
 from streamlof.engine.model import FIXED_K, GUARDED, Model, is_ready
-from streamlof.engine.natural import edge_weight, eigenvalue, has_edge
-from streamlof.engine.structs import Floats, Ints
-from streamlof.engine.window import ready_graph
+from streamlof.engine.neighbours.graph import all_nodes, node_of
+from streamlof.engine.neighbours.lists import member
+from streamlof.engine.neighbours.window import ready_graph
+from streamlof.engine.scores.density import neighbourhood
+from streamlof.engine.scores.exact import present_k, window_threshold
+from streamlof.engine.scores.factors import by_row, window_factors
+from streamlof.engine.scores.natural import edge_weight, eigenvalue, has_edge
 
 
 @entry

@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 from streamlof.cli.app import build_app
-from streamlof.cli.reading import source
+from streamlof.io.reading import source
 
 
 class Result(NamedTuple):

@@ -4,10 +4,10 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from streamlof.cli.report import charts
-from streamlof.cli.report.incidents import QUIET_ROWS, Incidents
-from streamlof.cli.report.timeline import BUCKETS, Timeline
 from streamlof.cli.tally import Alert
+from streamlof.reports import charts
+from streamlof.reports.incidents import QUIET_ROWS, Incidents
+from streamlof.reports.timeline import BUCKETS, Timeline
 
 
 @pytest.fixture(scope="module")

@@ -1,0 +1,1 @@
+"""StreamLOF's recipe."""

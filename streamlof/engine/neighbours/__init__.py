@@ -1,0 +1,1 @@
+"""A sliding window of rows, and its exact neighbour graph."""

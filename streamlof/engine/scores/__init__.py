@@ -1,0 +1,1 @@
+"""Outlier factors, thresholds and explanations, read from a neighbour graph."""

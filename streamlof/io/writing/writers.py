@@ -1,0 +1,191 @@
+"""One writer for each format. In the input's own format, each row is its original text plus the results."""
+
+import re
+from collections.abc import Callable, Collection, Sequence
+from typing import Any
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from streamlof.io.reading.batch import Reader, column_text
+from streamlof.io.reading.delimited import DelimitedReader, join_fields, quote
+from streamlof.io.scored import Scored, show_reasons
+from streamlof.io.writing.tables import NUMBER, typed_table
+
+_TYPES = {"score": pa.float64(), "is_outlier": pa.bool_(), "threshold": pa.float64()}
+_FORMULA = r"(?s)^\s*(=.|[-+@].*[(|!])"
+
+Indices = NDArray[np.intp]
+
+
+def free_names(results: Sequence[str], taken: Collection[str]) -> list[str]:
+    """Names for the results that overwrite none of the input's."""
+    lower_case = {name.lower() for name in taken}
+
+    def free(name: str) -> str:
+        return free(f"streamlof_{name}") if name in lower_case else name
+
+    return [free(name) for name in results]
+
+
+class Writer:
+    def __init__(self, stream: Any, reader: Reader, results: Sequence[str]) -> None:
+        self._stream, self._reader, self._results = stream, reader, results
+        self.names = free_names(results, reader.names)
+        self.notes: set[str] = set()
+
+    def write(self, scored: Scored, rows: Indices) -> None:
+        raise NotImplementedError
+
+    def close(self) -> None:
+        """Write whatever ends the format."""
+
+    def _result(self, scored: Scored, name: str, rows: Indices) -> pa.Array:
+        values: Any
+        if name in ("error", "reasons"):
+            values = np.full(len(scored.batch), None)
+            if name == "error":
+                values[list(scored.errors)] = list(scored.errors.values())
+            else:
+                values[scored.is_outlier] = list(map(show_reasons, scored.reasons[scored.is_outlier]))
+        else:
+            values = getattr(scored, name)
+        mask = ~np.isfinite(values[rows]) if _TYPES.get(name) == pa.float64() else None
+        return pa.array(values[rows], _TYPES.get(name, pa.string()), mask=mask)
+
+    def _write_lines(self, lines: pa.Array) -> None:
+        whole = pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), "\n")[0].as_buffer()
+        self._stream.write(whole.to_pybytes() + b"\n")
+        self._stream.flush()
+
+
+def _take(rows: Any, indices: Indices) -> Any:
+    return rows if len(indices) == len(rows) else rows.take(indices)
+
+
+class DelimitedWriter(Writer):
+    def __init__(
+        self,
+        stream: Any,
+        reader: Reader,
+        results: Sequence[str],
+        delimiter: str,
+        decimal_comma: Callable[[], bool],
+    ) -> None:
+        super().__init__(stream, reader, results)
+        self._delimiter, self._decimal_comma = delimiter, decimal_comma
+        self._comma: bool | None = None
+        self._tabulate = lambda batch: batch.rows
+        header = reader.header if isinstance(reader, DelimitedReader) else reader.names
+        if reader.format == "jsonl":
+            schema, self._tabulate = typed_table(reader)
+            header, self.names = schema.names, free_names(results, schema.names)
+        header = self._inert(pa.array(header, pa.string())).to_pylist()
+        # Excel reads accents in UTF-8 only after a byte-order mark.
+        mark = "\ufeff" if reader.delimiter and reader.source.encoding != "utf-8" else ""
+        self._write_lines(pa.array([mark + join_fields(header + self.names, delimiter)]))
+
+    def write(self, scored: Scored, rows: Indices) -> None:
+        if self._delimiter == self._reader.delimiter:
+            parts = [_take(scored.batch.original, rows)]
+        else:
+            table = _take(self._tabulate(scored.batch), rows)
+            texts = (self._inert(column_text(column.combine_chunks())) for column in table.columns)
+            parts = [quote(text, self._delimiter) for text in texts]
+        if self._comma is None:
+            self._comma = self._delimiter != "," and self._decimal_comma()
+        for name in self._results:
+            text = self._result(scored, name, rows).cast(pa.string())
+            if name not in _TYPES:
+                text = quote(text, self._delimiter)
+            elif self._comma:
+                text = pc.replace_substring(text, ".", ",")
+            parts.append(text)
+        self._write_lines(pc.binary_join_element_wise(*parts, self._delimiter, null_handling="replace"))
+
+    def _inert(self, text: pa.Array) -> pa.Array:
+        """Text from JSON or Parquet must not turn into a formula when a spreadsheet opens the CSV."""
+        if self._reader.delimiter or not (formulas := pc.match_substring_regex(text, _FORMULA)).true_count:
+            return text
+        self.notes.add(
+            "Text that a spreadsheet would run as a formula was written with a leading apostrophe."
+        )
+        return pc.if_else(formulas, pc.binary_join_element_wise("'", text, ""), text)
+
+
+class JsonWriter(Writer):
+    _encode = msgspec.json.Encoder(enc_hook=str, decimal_format="number").encode
+
+    def write(self, scored: Scored, rows: Indices) -> None:
+        columns = [self._values(scored, name, rows) for name in self._results]
+        names, lines = set(self.names), []
+        for (text, fields), *values in zip(self._objects(scored, rows), *columns, strict=True):
+            own = self.names if names.isdisjoint(fields) else free_names(self.names, fields)
+            opening = text.rstrip()[:-1].rstrip()
+            results = self._encode(dict(zip(own, values, strict=True)))
+            lines.append(opening + (b"" if opening.endswith(b"{") else b",") + results[1:] + b"\n")
+        self._stream.write(b"".join(lines))
+        self._stream.flush()
+
+    def _values(self, scored: Scored, name: str, rows: Indices) -> list[Any]:
+        if name == "reasons":
+            return [[reason._asdict() for reason in reasons or ()] for reasons in scored.reasons[rows]]
+        return self._result(scored, name, rows).to_pylist()
+
+    def _objects(self, scored: Scored, rows: Indices) -> list[tuple[bytes, Collection[str]]]:
+        """Each row as a JSON object, with the names that it has taken if they may differ from row to row."""
+        batch = scored.batch
+        if self._reader.format == "jsonl":
+            texts = _take(batch.original, rows).to_pylist()
+            return [
+                (self._encode({"raw": text}), ())
+                if index in batch.errors
+                else (text.encode(), {name.partition(".")[0] for name in batch.rows[index]})
+                for index, text in zip(rows.tolist(), texts, strict=True)
+            ]
+        table = _take(batch.rows if self._reader.delimiter else batch.original, rows)
+        columns = [self._json_values(column) for column in table.columns]
+        names = table.column_names
+        return [(self._encode(dict(zip(names, row, strict=True))), ()) for row in zip(*columns, strict=True)]
+
+    def _json_values(self, column: pa.ChunkedArray) -> list[Any]:
+        if self._reader.delimiter:
+            is_number = re.compile(NUMBER, re.ASCII).fullmatch
+            return [msgspec.Raw(text) if is_number(text) else text or None for text in column.to_pylist()]
+        return (column.cast(pa.string()) if pa.types.is_temporal(column.type) else column).to_pylist()
+
+
+class ParquetWriter(Writer):
+    _GROUP_BYTES = 1 << 24
+
+    def __init__(self, stream: Any, reader: Reader, results: Sequence[str]) -> None:
+        import pyarrow.parquet
+
+        super().__init__(stream, reader, results)
+        schema, self._tabulate = typed_table(reader)
+        self.names = free_names(results, schema.names)
+        for name, result in zip(self.names, results, strict=True):
+            schema = schema.append(pa.field(name, _TYPES.get(result, pa.string())))
+        self._file = pyarrow.parquet.ParquetWriter(stream, schema)
+        self._held: list[pa.Table] = []
+        self._held_bytes = 0
+
+    def write(self, scored: Scored, rows: Indices) -> None:
+        columns = _take(self._tabulate(scored.batch), rows).columns
+        results = [self._result(scored, name, rows) for name in self._results]
+        self._held.append(pa.table(columns + results, schema=self._file.schema))
+        self._held_bytes += self._held[-1].nbytes
+        if self._held_bytes > self._GROUP_BYTES or len(self._held) > 2000:
+            self._write_group()
+
+    def close(self) -> None:
+        with self._file:
+            self._write_group()
+
+    def _write_group(self) -> None:
+        held, self._held, self._held_bytes = self._held, [], 0
+        if held:
+            self._file.write_table(pa.concat_tables(held))
