@@ -14,6 +14,12 @@ MODULES = [
     for path in sorted(PACKAGE.rglob("*.py"))
     if ">>> " in path.read_text(encoding="utf-8")
 ]
+ROOT = Path(__file__).parents[1]
+PAGES = [
+    path
+    for path in (ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md")))
+    if ">>> " in path.read_text(encoding="utf-8")
+]
 
 
 @pytest.mark.parametrize("name", MODULES)
@@ -22,12 +28,10 @@ def test_docstrings(name):
     assert attempted and not failed
 
 
-@pytest.mark.parametrize(
-    "page", ["../README.md", "detectors.md", "fields.md", "per-key.md", "snapshots.md", "stream-lof.md"]
-)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_manual(page, tmp_path, monkeypatch):
-    text = (Path(__file__).parents[1] / "docs" / page).read_text(encoding="utf-8")
-    examples = doctest.DocTestParser().get_doctest(text.replace("```", ""), {}, page, page, 0)
+    text = page.read_text(encoding="utf-8")
+    examples = doctest.DocTestParser().get_doctest(text.replace("```", ""), {}, page.name, page.name, 0)
     monkeypatch.chdir(tmp_path)
     flags = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
     failed, attempted = doctest.DocTestRunner(optionflags=flags).run(examples)
