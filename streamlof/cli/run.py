@@ -26,7 +26,7 @@ from streamlof.io.reading.batch import Batch, Reader
 from streamlof.io.scored import Scored
 from streamlof.io.writing.destination import Destination, check_distinct
 from streamlof.io.writing.writers import DelimitedWriter, JsonWriter, ParquetWriter, Writer
-from streamlof.reports import Report
+from streamlof.reports import Recorder
 
 BAD_ROWS, FAILED, CLOSED_PIPE = 1, 2, 141
 _ERRORS_SHOWN = 5
@@ -81,7 +81,8 @@ class _Run:
         self._labels = Labels(job.label, job.positive, first) if job.label else None
         places = Places(self._preparer.times if self._preparer.time else None, self._key)
         self._tally = Tally(places)
-        self._report = Report(places) if job.report else None
+        recorder = Recorder(self._preparer.time, self._key, unit=reader.unit) if job.report else None
+        self._report = recorder and stack.enter_context(recorder)
         self._report_file = self._open(job.report) if job.report else None
         self._output: Destination | None = None
         self._writer = self._make_writer() if job.writes_rows else None
@@ -162,7 +163,10 @@ class _Run:
         if self._labels:
             self._labels.add(scored)
         if self._report:
-            self._report.add(scored, self._roles)
+            time = self._preparer.time
+            others = {time: self._preparer.times(batch).take(scored.taken)} if time else {}
+            labels = self._labels.read(batch)[scored.taken] if self._labels else None
+            self._report.add(rows, found, None, np.asarray(batch.lines)[scored.taken], labels, others)
         tally.add(scored)
         self._terminal.show_progress(batch.progress, tally)
 
@@ -216,9 +220,7 @@ class _Run:
             )
         if self._report and self._report_file:
             title = job.title or Path(self._reader.source.name).name
-            page = self._report.render(
-                title, tally, self._reader.unit, self._all_roles(), self._labels, whole
-            )
+            page = self._report.finish(title, self._all_roles(), whole=whole).html
             self._report_file.stream.write(page.encode())
             self._report_file.finish()
             terminal.say(f"The report is in {job.report}")

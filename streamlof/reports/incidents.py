@@ -1,59 +1,123 @@
-"""Runs of alerts, grouped into incidents. Only the highest are kept."""
+"""The incidents of a report: those that a monitor told of, or else runs of alerts."""
 
 import dataclasses
-import heapq
-from collections.abc import Sequence
+import math
+from collections import Counter
+from collections.abc import Callable
+from typing import Any
 
-from streamlof.cli.tally import Alert
+import msgspec
+import numpy as np
 
-QUIET_ROWS = 20  # an incident ends after this many rows of its key with no alert
-_KEPT = 25
-_MAX_OPEN = 100_000
+from streamlof.reports.spans import Highest, Runs, Span, latest_turns
+from streamlof.reports.spool import ALERT, Chunk, Spool, Stream
+
+QUIET_ROWS = 20  # a run of alerts ends after this many rows of its key with none
+_LEAST_BLAME = 0.15  # of a run's blame, for a field other than the first to be named
+_INSTANT = 5e-7  # half the finest step of time
 
 
-@dataclasses.dataclass
-class Incident:
-    first: Alert
-    last: Alert
-    peak: Alert
+@dataclasses.dataclass(slots=True, eq=False)
+class Incident(Span):
+    cause: str = "outlier"
+    severity: float = 0.0
+    fields: tuple[str, ...] = ()
+    summary: str = ""
+    id: str = ""
+    is_open: bool = False
+    start: float = math.nan  # on the report's axis
+    end: float = math.nan
+    rows: int = 0
     alerts: int = 0
-    quiet: int = 0
+    labelled: bool = False
+    usual: tuple[float, float] | None = None  # of the first field, as its monitor saw it
+    peak: int | None = None  # the turn of the worst row, if a monitor named it
+    centre: float | None = None  # the first field's median, if that is to tell the worst row
+    worst: int = -1  # a row
+    badness: float = -math.inf  # of that row
 
 
-class Incidents:
-    def __init__(self) -> None:
-        self.count = 0
-        self._open: dict[str | None, Incident] = {}
-        self._closed: list[Incident] = []
-
-    def add(self, alerts: Sequence[Alert], keys: Sequence[str | None], offset: int) -> None:
-        """Follow one batch: `keys` has the key of each of its rows, the first of which is row `offset`."""
-        by_row = {alert.row: alert for alert in alerts}
-        for row, key in enumerate(keys, offset):
-            if row in by_row:
-                self._extend(key, by_row[row])
-            elif incident := self._open.get(key):
-                incident.quiet += 1
-                if incident.quiet == QUIET_ROWS:
-                    self._closed.append(self._open.pop(key))
-        self._closed = _highest(self._closed)
-
-    def _extend(self, key: str | None, alert: Alert) -> None:
-        if key not in self._open:
-            if len(self._open) == _MAX_OPEN:
-                self._closed += self._open.values()
-                self._open.clear()
-            self._open[key] = Incident(alert, alert, alert)
-            self.count += 1
-        incident = self._open[key]
-        incident.last, incident.alerts, incident.quiet = alert, incident.alerts + 1, 0
-        if alert.score > incident.peak.score:
-            incident.peak = alert
-
-    def finish(self) -> list[Incident]:
-        """The incidents with the highest peaks, highest first."""
-        return _highest([*self._closed, *self._open.values()])
+@dataclasses.dataclass(slots=True, eq=False)
+class _Run(Incident):
+    excess: float = 0.0
+    blame: Counter[str] = dataclasses.field(default_factory=Counter)
 
 
-def _highest(incidents: list[Incident]) -> list[Incident]:
-    return heapq.nlargest(_KEPT, incidents, key=lambda incident: (incident.peak.score, -incident.peak.row))
+def excess(chunk: Chunk, positions: np.ndarray | slice = slice(None)) -> np.ndarray:
+    """Each row's score over its threshold, which compares across keys and through time."""
+    with np.errstate(all="ignore"):
+        return np.asarray(
+            np.minimum(chunk["score"][positions] / np.abs(chunk["threshold"][positions]), 1e300)
+        )
+
+
+def runs_of_alerts(spool: Spool, column: int) -> Highest[Any]:
+    found: Highest[_Run] = Highest(lambda run: run.excess)
+    runs = Runs(column, QUIET_ROWS, _Run, found)
+    for chunk in spool:
+        weights = 1 + np.log(np.fmax(excess(chunk), 1))
+        for run, positions in runs.follow(chunk, chunk["state"] == ALERT):
+            for weight, note in zip(weights[positions].tolist(), chunk["note"][positions], strict=True):
+                run.excess += weight
+                for name, share, *_ in msgspec.json.decode(note):
+                    run.blame[name] += weight * (share or 0)
+    runs.finish()
+    for run in found.ranked():
+        run.severity = 100 * (1 - (1 + run.excess) ** -0.3)  # 19 for one bare alert, 75 for a hundred
+        least = _LEAST_BLAME * run.blame.total()
+        blamed = run.blame.most_common(3)
+        run.fields = tuple(name for rank, (name, part) in enumerate(blamed) if not rank or part >= least)
+    return found
+
+
+@dataclasses.dataclass(slots=True, eq=False)
+class _Told(Incident):
+    told: Any = None  # the monitor's incident, as it last stood
+    since: int = 0  # the rows at which it was first and last told of
+    until: int = 0
+
+
+class Notices:
+    """Follows each of a monitor's incidents to the last that was heard of it."""
+
+    def __init__(self, stream_of: Callable[[Any], Stream]) -> None:
+        self._stream_of = stream_of
+        self._open: dict[Any, _Told] = {}
+        self._found: Highest[_Told] = Highest(lambda incident: incident.told.severity)
+        self._earlier_rows = 0  # that the monitor had before the report's first
+
+    def hear(self, told: Any, row: int) -> None:
+        if (incident := self._open.get(told.id)) is None:
+            incident = self._open[told.id] = _Told(self._stream_of(told.key), 0, -1, since=row)
+        incident.told, incident.until = told, row
+        if isinstance(told.start, int):
+            self._earlier_rows = max(self._earlier_rows, told.start + told.rows - 1 - row, told.peak - row)
+        if told.end is not None:
+            self._found.add(self._open.pop(told.id))
+
+    def finish(self, spool: Spool) -> Highest[Any]:
+        for incident in self._open.values():
+            incident.is_open, incident.until = True, spool.rows
+            self._found.add(incident)
+        self._open = {}
+        incidents, bounds = self._found.ranked(), []
+        for incident in incidents:
+            told = incident.told
+            incident.id, incident.cause, incident.severity = told.id, told.cause, float(told.severity)
+            incident.fields, incident.summary = tuple(map(str, told.fields)), told.summary
+            incident.usual = told.usual
+            if not isinstance(told.start, int):
+                incident.start, incident.end = told.start, math.nan if told.end is None else told.end
+            bounds += [(incident.stream, *bound) for bound in self._bounds(incident)]
+        turns = iter(latest_turns(spool, bounds))
+        for incident in incidents:
+            incident.first, incident.peak, incident.last = next(turns) + 1, next(turns), next(turns)
+        return self._found
+
+    def _bounds(self, incident: _Told) -> list[tuple[int, float]]:
+        """The latest row and time of the row before the incident, of its worst row, and of its last."""
+        told, until = incident.told, incident.until
+        if isinstance(told.start, int):  # a stream without time
+            rows = told.start - 1, told.peak, self._earlier_rows + until if told.end is None else told.end
+            return [(row - self._earlier_rows, math.inf) for row in rows]
+        return [(incident.since, told.start - _INSTANT), (until, told.peak), (until, incident.end)]

@@ -1,0 +1,187 @@
+// The report's data (see packing.py), its axis, and its streams. A row is a position in the columns.
+
+const [ORDINARY, ALERT, UNJUDGED, BAD] = [0, 1, 2, 3];
+const data = {};
+
+async function unpack() {
+  const text = $("data").textContent;
+  const packed = Uint8Array.fromBase64?.(text) ?? bytesOf(atob(text));
+  const inflated = new Blob([packed]).stream().pipeThrough(new DecompressionStream("deflate"));
+  const bytes = new Uint8Array(await new Response(inflated).arrayBuffer());
+  let at = 4 + new DataView(bytes.buffer).getUint32(0, true);
+  Object.assign(data, JSON.parse(new TextDecoder().decode(bytes.subarray(4, at))), { texts: {} });
+  for (const [name, texts] of data.columns) {
+    const column = new Uint8Array(8 * data.kept);
+    for (let byte = 0; byte < 8; byte++) {
+      for (let to = byte; to < column.length; to += 8) column[to] = bytes[at++];
+    }
+    data[name] = new Float64Array(column.buffer);
+    data.texts[name] = texts;
+  }
+  if (data.kept) prepare();
+}
+
+function bytesOf(text) {
+  const bytes = new Uint8Array(text.length);
+  for (let at = 0; at < text.length; at++) bytes[at] = text.charCodeAt(at);
+  return bytes;
+}
+
+function prepare() {
+  const earliest = data[data.axis].find((x) => !Number.isNaN(x));
+  data.x = data[data.axis].map((x) => (Number.isNaN(x) ? earliest : x));
+  data.turn0 = data.row;
+  data.fields.forEach((field, number) => {
+    Object.assign(field, { values: data[`field${number}`], texts: data.texts[`field${number}`] });
+  });
+  data.whole = new Stream(0, "", Array.from(data.row.keys()), data.rows);
+  data.streams = [new Map([["", data.whole]]), ...data.keyNames.map((_, number) => streamsOf(number + 1))];
+  data.alerts = data.whole.rows.filter((row) => data.state[row] === ALERT);
+  for (const kind of ["incidents", "faults"]) {
+    data[kind]?.forEach((span, rank) => {
+      const streams = data.streams[span.column];
+      if (!streams.has(span.key)) streams.set(span.key, new Stream(span.column, span.key, [], null));
+      Object.assign(span, { rank, stream: streams.get(span.key) });
+      span.start ??= earliest;
+      span.end ??= span.start;
+      span.stream[kind].push(span);
+    });
+  }
+}
+
+function streamsOf(column) {
+  const rows = data.texts[`key${column}`].map(() => []);
+  data[`key${column}`].forEach((code, row) => rows[code]?.push(row));
+  const stream = (key, code) => [key, new Stream(column, key, rows[code], data.keyRows[column - 1][code])];
+  return new Map(data.texts[`key${column}`].map(stream));
+}
+
+const textAt = (name, row) => data.texts[name][data[name][row]];
+const valueAt = (field, row) => (field.texts ? field.texts[field.values[row]] : field.values[row]);
+const fieldNamed = (name) => data.fields.find((field) => field.name === name);
+const streamAt = (row, column = 1) => data.streams[column]?.get(textAt(`key${column}`, row)) ?? data.whole;
+const excessAt = (row) => data.score[row] / Math.abs(data.threshold[row]);
+
+const parsedReasons = [];
+function reasonsAt(row) {
+  if (data.state[row] !== ALERT) return [];
+  const named = ([name, share, observed, expected]) => ({ name, share, observed, expected });
+  return (parsedReasons[data.note[row]] ??= JSON.parse(textAt("note", row)).map(named));
+}
+
+/** The first index below `length` for which `reached` holds, as it does for all after it. */
+function bisect(length, reached) {
+  let low = 0;
+  for (let high = length; low < high; ) {
+    const middle = (low + high) >> 1;
+    if (reached(middle)) high = middle;
+    else low = middle + 1;
+  }
+  return low;
+}
+
+/** Where the input's row of this number is in the columns, if it was kept. */
+function keptRow(number) {
+  const row = bisect(data.kept, (at) => data.row[at] >= number);
+  return data.row[row] === number ? row : undefined;
+}
+
+const quantile = (sorted, share) => sorted[Math.round(share * (sorted.length - 1))];
+
+/** Places on the axis: epoch seconds, shown as the input wrote them, or else line numbers. */
+const axis = {
+  get timed() {
+    return data.axis === "time";
+  },
+  get unit() {
+    return data.axis === "row" ? "row" : data.unit;
+  },
+  get zone() {
+    if (data.offset === null) return "";
+    return data.offset ? `UTC${data.offset < 0 ? "-" : "+"}${clock(Math.abs(data.offset)).slice(11, 16)}` : "UTC";
+  },
+  time: (seconds) => clock(seconds + data.offset),
+  plain: (x) => (axis.timed ? axis.time(x) : x),
+  read: (value) => (axis.timed ? Date.parse(readableTime(value)) / 1000 - data.offset : Number(value)),
+  show: (x) => (axis.timed ? axis.time(x) : `${axis.unit} ${count(Math.round(x))}`),
+  between(start, end) {
+    if (start === end) return axis.show(start);
+    if (!axis.timed) return `${axis.unit}s ${count(Math.round(start))} to ${count(Math.round(end))}`;
+    const [from, to] = [axis.time(start), axis.time(end)];
+    return `${from} to ${from.slice(0, 10) === to.slice(0, 10) ? to.slice(11) : to}`;
+  },
+  length: (span) => (axis.timed && span.end > span.start ? duration(span.end - span.start) : counted(span.rows, "row")),
+};
+
+function readableTime(text) {
+  const [day, time = "00"] = text.split(/[ T]/);
+  return `${day}T${time.padEnd(5, ":00")}Z`;
+}
+
+/** The rows of one key, or of the whole input, in the order of the axis. */
+class Stream {
+  incidents = [];
+  faults = [];
+  #usual = new Map();
+  #pause;
+
+  constructor(column, key, rows, size) {
+    Object.assign(this, { column, key, size, turns: data[`turn${column}`], gaps: data[`gap${column}`] });
+    this.rows = rows.sort((a, b) => data.x[a] - data.x[b]);
+  }
+
+  get name() {
+    return this.column ? `${data.keyNames[this.column - 1]} ${this.key}` : "";
+  }
+
+  /** Whether it holds the rows of many keys, which no one line should join. */
+  get mixed() {
+    return !this.column && data.streams[1]?.size > 1;
+  }
+
+  /** From the first row to the last. A bad row's time may be the bad thing in it. */
+  get extent() {
+    const good = (row) => data.state[row] !== BAD;
+    const ends = [this.rows.find(good) ?? this.rows[0], this.rows.findLast(good) ?? this.rows.at(-1)];
+    return ends[0] === undefined ? data.whole.extent : ends.map((row) => data.x[row]);
+  }
+
+  indexAt(x) {
+    return bisect(this.rows.length, (at) => data.x[this.rows[at]] >= x);
+  }
+
+  /** The rows in a range, and `beyond` more on either side. */
+  within([from, to], beyond = 0) {
+    const end = bisect(this.rows.length, (at) => data.x[this.rows[at]] > to);
+    return this.rows.slice(Math.max(this.indexAt(from) - beyond, 0), end + beyond);
+  }
+
+  /** Rows that stand for all of its rows, which the extremes of a thinned stream do not. */
+  get sample() {
+    return this.rows.length === this.size ? this.rows : this.rows.filter((row) => data.sampled[row]);
+  }
+
+  /** The longest gap that is no pause: a few steps if the rows are regular, and many more if they are not. */
+  get pause() {
+    if (this.#pause === undefined) {
+      const gaps = Float64Array.from(this.sample, (row) => Math.abs(this.gaps[row])).filter((gap) => gap > 0).sort();
+      const [middle, long] = [quantile(gaps, 0.5), quantile(gaps, 0.8)];
+      this.#pause = axis.timed && gaps.length ? 2.5 * middle + 15 * (long - middle) : Infinity;
+    }
+    return this.#pause;
+  }
+
+  /** The middle 95% of a field's readings outside incidents, if there are enough of them. */
+  usual(field) {
+    if (!this.#usual.has(field)) {
+      const inIncident = new Uint8Array(data.kept);
+      for (const { stream, start, end } of this.column ? this.incidents : data.incidents) {
+        for (const row of stream.within([start, end])) inIncident[row] = 1;
+      }
+      const calm = this.sample.filter((row) => !inIncident[row] && !Number.isNaN(field.values[row]));
+      const values = Float64Array.from(calm, (row) => field.values[row]).sort();
+      this.#usual.set(field, values.length < 10 ? null : [quantile(values, 0.025), quantile(values, 0.975)]);
+    }
+    return this.#usual.get(field);
+  }
+}

@@ -1,0 +1,151 @@
+"""Takes a run batch by batch, and at its end makes the report."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+
+from streamlof.reports import columns, tables
+from streamlof.reports.contents import Run, gather
+from streamlof.reports.incidents import Notices
+from streamlof.reports.rendering import Report, render
+from streamlof.reports.spool import WHOLE, Spool, Stream
+
+
+class Recorder:
+    """Rows wait in a temporary file until it is closed, as by a `with` statement.
+
+    Parameters
+    ----------
+    time
+        The field that holds the rows' times.
+    key
+        The field that holds the key, or the several that make one key together.
+    entities
+        The fields that are each a key of their own, as under `Entities`.
+    unit
+        What the `lines` of `add` count.
+    """
+
+    def __init__(
+        self,
+        time: str | None = None,
+        key: str | Sequence[str] | None = None,
+        entities: Sequence[str] = (),
+        unit: str = "row",
+    ) -> None:
+        parts = [key] if isinstance(key, str) else list(key or ())
+        self._keys = [[name] for name in entities] or [parts] * bool(parts)
+        self._entities, self._time = list(entities), time
+        self._spool, self._totals = Spool(len(self._keys)), tables.Totals(unit)
+        self._fields, self._notices = tables.FieldColumns(), Notices(self._stream_of)
+        self._monitored = self._in_incident = False
+        self._offset: float | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._spool.close()
+
+    def _stream_of(self, key: Any) -> Stream:
+        if key is None:
+            return WHOLE
+        if not self._keys:
+            raise ValueError(f"an incident has the key {key!r}; name the field that holds it with key=")
+        if self._entities:
+            return 1 + self._entities.index(key[0]), key[1]
+        return 1, key if isinstance(key, str) else tables.KEY_JOINER.join(key)
+
+    def add(
+        self,
+        X: Any,
+        found: Any,
+        t: Any = None,
+        lines: Sequence[int] | np.ndarray | None = None,
+        labels: np.ndarray | None = None,
+        others: Mapping[str, Any] | None = None,
+    ) -> None:
+        """Take what `detect_many` was given and what it returned.
+
+        The rest have a value for each row: its time, if `X` does not hold that; its place in the input;
+        1 for a fault, 0 for none and less for unknown; and columns to show that the model was not given.
+        """
+        if found is None or not len(found):
+            return
+        written = {name: columns.as_column(values) for name, values in (others or {}).items()}
+        self.add_columns(columns.named_columns(X), found, t, lines, labels, written)
+
+    def add_columns(
+        self,
+        given: Mapping[str, columns.Column],
+        found: Any,
+        t: Any,
+        lines: Sequence[int] | np.ndarray | None,
+        labels: np.ndarray | None,
+        written: Mapping[str, columns.Column],
+    ) -> None:
+        count, first = len(found), self._totals.rows
+        fields = {**written, **given}
+        table = tables.results(found) | self._totals.dates(self._times(fields, found, t, written))
+        table["line"] = np.arange(first, first + count) if lines is None else np.asarray(lines, np.int64)
+        table["label"] = np.full(count, -1, np.int8) if labels is None else np.asarray(labels, np.int8)
+        for number, names in enumerate(self._keys, 1):
+            table[f"key{number}"] = tables.keys(fields, names, count)
+        shown_apart = {name for names in self._keys for name in names}
+        shown_apart |= {self._time} if self._time and table["dated"].any() else set()
+        roles = {str(name): role for name, role in getattr(found, "roles", {}).items()}
+        table |= self._fields.convert(
+            {name: it for name, it in fields.items() if name not in shown_apart}, roles
+        )
+        self._totals.count(table)
+        self._spool.add(pa.table(table))
+        if hasattr(found, "notices"):
+            self._monitored, self._in_incident = True, self._in_incident or bool(found.in_incident.any())
+            for notice in found.notices:
+                self._notices.hear(notice.incident, first + notice.row)
+
+    def _times(
+        self, fields: Mapping[str, columns.Column], found: Any, t: Any, written: Mapping[str, columns.Column]
+    ) -> np.ndarray:
+        """The model's own times where it had any, since those are the times of its incidents."""
+        times = np.array(getattr(found, "times", np.full(len(found), np.nan)))
+        source = fields.get(self._time or "") if t is None else columns.as_column(t)
+        if source is not None:
+            if (unknown := np.isnan(times)).any():
+                times[unknown] = columns.seconds(source)[unknown]
+            if not self._totals.dated and len(dated := np.flatnonzero(~np.isnan(times))):
+                sample = written.get(self._time or "", source)[dated[0] : dated[0] + 1]
+                self._offset = columns.utc_offset(
+                    next(iter(columns.first_values(sample)), None), times[dated[0]]
+                )
+        return times
+
+    def tell(self, notices: Iterable[Any]) -> None:
+        """Take the notices of a `tick` that came after the rows so far."""
+        for notice in notices:
+            self._notices.hear(notice.incident, self._totals.rows - 1)
+
+    def finish(
+        self,
+        title: str,
+        roles: Mapping[Any, str] | None = None,
+        figures: Mapping[str, str] | None = None,
+        whole: bool = True,
+        open_incidents: Iterable[Any] = (),
+    ) -> Report:
+        """`roles` says what each column was taken for, `figures` are shown beside the counts, and a run that
+        was stopped early is not `whole`. `open_incidents` are a monitor's, as they stand at the end.
+        """
+        for incident in open_incidents:
+            self._notices.hear(incident, self._totals.rows - 1)
+        key_names = [tables.KEY_JOINER.join(names) for names in self._keys]
+        known = self._fields.roles | {name: "key" for names in self._keys for name in names}
+        known |= {self._time: "time"} if self._time else {}
+        known |= {columns.printable(name): role for name, role in (roles or {}).items()}
+        notices = self._notices if self._monitored else None
+        run = Run(
+            self._spool, self._totals, self._fields, notices, known, key_names, self._time, self._offset
+        )
+        return render(gather(run), columns.printable(title), figures or {}, whole, self._in_incident)
