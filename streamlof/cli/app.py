@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from streamlof.cli.commands import demo, score
+from streamlof.cli.flags import Command
 
 
 def _show_version(asked: bool) -> None:
@@ -25,11 +26,11 @@ def _root(
 def build_app() -> typer.Typer:
     app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
     app.callback()(_root)
-    app.command()(score)
-    app.command()(demo)
+    app.command(cls=Command)(score)
+    app.command(cls=Command)(demo)
     for entry in entry_points(group="streamlof.commands"):
         try:
-            app.command(entry.name)(entry.load())
+            app.command(entry.name, cls=Command)(entry.load())
         except ImportError as error:
             typer.echo(f"Warning: the command {entry.name!r} cannot be loaded: {error}", err=True)
     return app

@@ -1,19 +1,20 @@
 """The commands `score` and `demo`: their options, and nothing heavy until they run."""
 
 import os
-from importlib.resources import as_file, files
+from importlib import resources
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
-from streamlof.cli.job import Job, ReadOptions
-from streamlof.cli.options import ModelOptions, option_group, split_list, with_model_options
+from streamlof.cli.flags import with_flags
+from streamlof.cli.options import ModelOptions, option_group, text_pairs, with_model_options
+from streamlof.cli.request import Request
+from streamlof.io.errors import InputError
+from streamlof.io.options import TIME_FORMATS, ReadOptions, split_list
 
-Format = Literal["csv", "tsv", "jsonl", "parquet"]
-
-_TIME_FORMATS = ("dmy", "mdy", "serial", "s", "ms", "us", "ns")
-_DELIMITERS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
+InputFormat = Literal["csv", "tsv", "jsonl", "json", "parquet", "xlsx"]
+OutputFormat = Literal["csv", "tsv", "jsonl", "parquet"]
 
 _output, _state = option_group("Output"), option_group("State")
 _input = option_group("Input (told from the data unless given)")
@@ -21,37 +22,21 @@ _input = option_group("Input (told from the data unless given)")
 Report = Annotated[Path | None, _output("Write a self-contained HTML report.", metavar="FILE")]
 
 
-def _delimiter(text: str) -> str:
-    text = _DELIMITERS.get(text, text)
-    if len(text) != 1 or not text.isascii() or text in '"\r\n' or text.isalnum():
-        raise typer.BadParameter("give one ASCII punctuation mark, or tab or space")
-    return text
-
-
-def _encoding(name: str) -> str:
-    try:
-        "a".encode(name)
-    except LookupError:
-        raise typer.BadParameter(f"{name!r} is unknown; try cp1252, latin-1, utf-16 or shift_jis") from None
-    return name
-
-
-def _time_format(text: str) -> str:
-    if text not in _TIME_FORMATS and "%" not in text:
-        raise typer.BadParameter(f"give one of {', '.join(_TIME_FORMATS)}, or a pattern such as %Y%m%d")
-    return text
-
-
 @with_model_options
 def score(
-    file: Annotated[
-        Path, typer.Argument(help="CSV, TSV, JSON Lines or Parquet, gzipped or not; - for standard input.")
+    files: Annotated[
+        list[Path],
+        typer.Argument(
+            help="CSV, TSV, JSON, Parquet or Excel, gzipped or not; - for a pipe. Several are one stream."
+        ),
     ],
     model: ModelOptions,
     output: Annotated[
         Path | None, _output("Write rows here, in the format of its name.", "--output", "-o", metavar="FILE")
     ] = None,
-    output_format: Annotated[Format | None, _output("Default: by -o's name, else as the input.")] = None,
+    output_format: Annotated[
+        OutputFormat | None, _output("Default: by -o's name, else as the input.")
+    ] = None,
     alerts_only: Annotated[bool, _output("Write only the alerts.", "--alerts-only")] = False,
     explain: Annotated[bool, _output("Add the threshold, and each alert's reasons.", "--explain")] = False,
     report: Report = None,
@@ -63,17 +48,22 @@ def score(
     no_learn: Annotated[
         bool, _state("Judge by the saved model and leave it as it is.", "--no-learn")
     ] = False,
-    format: Annotated[Format | None, _input("The input's format.")] = None,
-    encoding: Annotated[str | None, _input("Such as cp1252.", parser=_encoding, metavar="NAME")] = None,
-    delimiter: Annotated[
-        str | None, _input("A mark, or tab or space.", parser=_delimiter, metavar="MARK")
-    ] = None,
+    format: Annotated[InputFormat | None, _input("The input's format.")] = None,
+    encoding: Annotated[str | None, _input("Such as cp1252.", metavar="NAME")] = None,
+    delimiter: Annotated[str | None, _input("A mark, or tab or space.", metavar="MARK")] = None,
     header_line: Annotated[int | None, _input("The header's line; 0 for none.", min=0, metavar="N")] = None,
-    columns: Annotated[list[str] | None, _input("Name all the columns of a CSV.", metavar="A,B")] = None,
+    columns: Annotated[list[str] | None, _input("Name all the columns of a table.", metavar="A,B")] = None,
+    sheet: Annotated[str | None, _input("A workbook's sheet, by name or from 1.", metavar="NAME")] = None,
+    records: Annotated[str | None, _input("The list to read in a JSON document.", metavar="NAME")] = None,
+    pivot: Annotated[
+        str | None, _input("Turn (time, tag, value) rows into a column for each tag.", metavar="TAG=VALUE")
+    ] = None,
     decimal: Annotated[Literal["point", "comma"] | None, _input("The decimal mark.")] = None,
+    units: Annotated[
+        list[str] | None, _input("The unit to convert a column to: power=kW.", metavar="FIELD=UNIT")
+    ] = None,
     time_format: Annotated[
-        str | None,
-        _input(f"{', '.join(_TIME_FORMATS)} or a strptime pattern.", parser=_time_format, metavar="FORMAT"),
+        str | None, _input(f"{', '.join(TIME_FORMATS)} or a strptime pattern.", metavar="FORMAT")
     ] = None,
     missing: Annotated[list[str] | None, _input("More values that mean missing.", metavar="A,B")] = None,
 ) -> None:
@@ -83,14 +73,27 @@ def score(
     """
     if positive is not None and label is None:
         raise typer.BadParameter("--positive needs --label")
-    mark = {"point": ".", "comma": ",", None: None}[decimal]
-    reading = ReadOptions(
-        format, encoding, delimiter, header_line, split_list(columns), mark, time_format, split_list(missing)
-    )
+    try:
+        reading = ReadOptions(
+            format=format,
+            encoding=encoding,
+            delimiter=delimiter,
+            header_line=header_line,
+            columns=split_list(columns),
+            sheet=sheet,
+            records=records,
+            pivot=pivot,
+            decimal=decimal,
+            units=text_pairs("--units", units, "UNIT"),
+            time_format=time_format,
+            missing=split_list(missing),
+        )
+    except InputError as error:
+        raise typer.BadParameter(with_flags(error.message)) from None
     # Someone at a terminal who asks for a report does not want every row there too.
     report_only = report and os.isatty(1) and not (output or output_format or alerts_only)
-    job = Job(
-        file,
+    request = Request(
+        files,
         model,
         reading,
         writes_rows=not report_only,
@@ -104,17 +107,17 @@ def score(
         state=state,
         learn=not no_learn,
     )
-    _run(job)
+    _run(request)
 
 
 @with_model_options
 def demo(model: ModelOptions, report: Report = None) -> None:
     """Score the Shuttle data that comes with River: 49,097 labelled sensor rows."""
-    with as_file(files("river") / "datasets" / "shuttle.csv.gz") as path:
-        _run(Job(path, model, writes_rows=False, label="anomaly", report=report, title="Shuttle"))
+    with resources.as_file(resources.files("river") / "datasets" / "shuttle.csv.gz") as path:
+        _run(Request([path], model, writes_rows=False, label="anomaly", report=report, title="Shuttle"))
 
 
-def _run(job: Job) -> None:
+def _run(request: Request) -> None:
     from streamlof.cli.run import run
 
-    raise typer.Exit(run(job))
+    raise typer.Exit(run(request))

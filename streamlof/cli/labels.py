@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 import streamlof
-from streamlof.io.errors import UserError
-from streamlof.io.reading.batch import Batch
+from streamlof.io.errors import InputError
+from streamlof.io.reading.batch import InputBatch
 from streamlof.io.scored import Scored
 
 _WORDS = dict.fromkeys(("true", "t", "yes", "y", "anomaly", "anomalous", "outlier", "fraud", "attack"), 1)
@@ -36,7 +36,7 @@ def ranking_figures(outliers: NDArray[np.float64], others: NDArray[np.float64]) 
 class Labels:
     """Holds eight bytes for each labelled row, since exact ranks need every score."""
 
-    def __init__(self, name: str, positive: str | None, first: Batch | None) -> None:
+    def __init__(self, name: str, positive: str | None, first: InputBatch | None) -> None:
         self.name, self._positive = name, positive
         self._scores = (array.array("d"), array.array("d"))
         self._alerts = [0, 0]
@@ -44,7 +44,7 @@ class Labels:
         if first:
             unknown = [i for i in np.flatnonzero(self.read(first) == _UNKNOWN) if i not in first.errors]
             if len(unknown) > len(first) / 100:
-                raise UserError(
+                raise InputError(
                     f"--label: {first.text(name)[unknown[0]].as_py()!r} in {name!r} is neither 0 nor 1. "
                     "Name the value that marks an outlier with --positive."
                 )
@@ -53,7 +53,7 @@ class Labels:
     def outliers(self) -> int:
         return len(self._scores[1])
 
-    def read(self, batch: Batch) -> NDArray[np.int8]:
+    def read(self, batch: InputBatch) -> NDArray[np.int8]:
         """1 for an outlier, 0 for an ordinary row, and less where the label does not say."""
         coded = batch.text(self.name).fill_null("").dictionary_encode()
         meanings = np.array([self._meaning(value) for value in coded.dictionary.to_pylist()], np.int8)
@@ -69,12 +69,12 @@ class Labels:
         return (_WORDS | {"0": 0, "1": 1}).get(_canonical(value), _UNKNOWN)
 
     def add(self, scored: Scored) -> None:
-        labels, good = self.read(scored.batch), ~np.isnan(scored.score)
+        labels, good = self.read(scored.batch), ~np.isnan(scored.found.score)
         self.unlabelled += int(np.sum(good & (labels < 0)))
         for label in (0, 1):
             rows = good & (labels == label)
-            self._scores[label].frombytes(scored.score[rows].tobytes())
-            self._alerts[label] += int(scored.is_outlier[rows].sum())
+            self._scores[label].frombytes(scored.found.score[rows].tobytes())
+            self._alerts[label] += int(scored.found.is_outlier[rows].sum())
 
     def accuracy(self) -> Accuracy:
         others, outliers = (np.sort(np.frombuffer(scores)) for scores in self._scores)

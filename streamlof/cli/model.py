@@ -6,55 +6,69 @@ from pathlib import Path
 from typing import Any
 
 import streamlof
-from streamlof.cli.options import ModelOptions, split_list
-from streamlof.io.columns import Survey, check_names, listed
-from streamlof.io.errors import UserError
+from streamlof.cli.options import ModelOptions, text_pairs
+from streamlof.io.columns import Preview, absent, check_names, listed, nearest
+from streamlof.io.errors import InputError, Option
 from streamlof.io.reading.batch import Reader
+from streamlof.io.stream import named_in
+
+FEATURE_ROLES = ("number", "log", "cyclic", "category", "total")
 
 
-def parts_of(model: Any) -> "tuple[streamlof.Fields, str | None]":
-    """The model's fields, and its key if it has one."""
+def parts_of(model: Any) -> "tuple[streamlof.Fields, list[str]]":
+    """The model's fields, and the columns of its key."""
     keyed = isinstance(model, streamlof.PerKey)
-    return (model.detector if keyed else model).fields or streamlof.Fields(), model.key if keyed else None
+    return (model.detector if keyed else model).fields or streamlof.Fields(), [model.key] if keyed else []
 
 
-def model_for(options: ModelOptions, state: Path | None, reader: Reader, survey: Survey) -> Any:
-    check_names(reader, _named_columns(options))
-    model = _with_event_time(options, survey).build()
-    if state is None or not state.exists():
+def model_for(options: ModelOptions, saved: Any, state: Path | None, reader: Reader, preview: Preview) -> Any:
+    named = named_in(options.fields())
+    named += [
+        (Option("resolution"), name) for name in text_pairs("--resolution", options.resolution, "NUMBER")
+    ]
+    learnt = {str(name) for name in saved.roles} if saved else ()
+    check_names(reader, [(option, name) for option, name in named if name not in learnt])
+    model = _with_event_time(options, preview).build()
+    if saved is None:
         return model
-    try:
-        saved = streamlof.load(state)
-    except streamlof.SnapshotError as error:
-        raise UserError(f"--state {state}: {error}") from None
     if options != ModelOptions() and (changes := list(_differences(saved.settings(), model.settings()))):
-        raise UserError(
+        raise InputError(
             f"--state {state} was saved with other settings: {'; '.join(changes[:4])}. "
             "Give the same detector and field options as then, or none, or name another file."
         )
-    fields, key = parts_of(saved)
-    check_names(reader, [(f"--state {state}", str(name)) for name in (key, fields.time) if name])
+    _check_learnt_columns(saved, f"--state {state}", reader)
     return saved
 
 
-def _named_columns(options: ModelOptions) -> Iterator[tuple[str, str]]:
-    fields = options.fields()
-    for flag in ("features", "ignore", "numeric", "categorical", "log", "cyclic"):
-        yield from ((f"--{flag}", name) for name in getattr(fields, flag) or ())
-    yield from (("--resolution", pair.rpartition("=")[0].strip()) for pair in split_list(options.resolution))
-    yield from ((flag, name) for flag, name in (("--time", options.time), ("--key", options.key)) if name)
+def _check_learnt_columns(model: Any, source: str, reader: Reader) -> None:
+    """Rows without the model's fields would be judged by what is left of them, and pass.
+
+    Events and tags come and go, so there a field may be absent, unless all are or it seems to be renamed.
+    """
+    roles = {str(name): role for name, role in model.roles.items()}
+    features = [name for name, role in roles.items() if role in FEATURE_ROLES]
+    if not (lacking := absent(reader, features)):
+        return
+    unknown = [name for name in reader.names if name not in roles]
+    close = {name: nearest(name, unknown) for name in lacking[:30]}
+    described = listed([f"{n!r} (did you mean {close[n]!r}?)" if close.get(n) else repr(n) for n in lacking])
+    problem = f"{source} has learnt columns that {reader.name} lacks: {described}."
+    is_blind = len(lacking) == len(features) and (reader.is_whole or bool(unknown))
+    if is_blind or any(close.values()) or not reader.is_sparse:
+        others = "" if any(close.values()) else f" There are: {listed(reader.names)}."
+        raise InputError(f"{problem}{others} Rename them, or drop one from the model for good with --ignore.")
+    if reader.is_whole:
+        reader.notes.append(problem)
 
 
-def _with_event_time(options: ModelOptions, survey: Survey) -> ModelOptions:
+def _with_event_time(options: ModelOptions, preview: Preview) -> ModelOptions:
     """Options that need event time take it from the input's time column, if there is just one."""
-    cyclic = [name for name in options.fields().cyclic if name in survey.times]
-    if options.time or not (cyclic or options.gap or options.window_duration or options.max_idle):
+    cyclic = [name for name in options.fields().cyclic if name in preview.times]
+    needs = [name for name in ("gap", "window_duration", "max_idle") if getattr(options, name)]
+    if options.time or not (cyclic or needs):
         return options
-    times = cyclic or survey.times
-    if len(times) != 1:
-        found = f"there are several: {listed(times)}" if times else "none was recognised"
-        raise UserError(f"These options need a time column, and {found}. Name it with --time.")
-    return dataclasses.replace(options, time=times[0])
+    time = cyclic[0] if len(cyclic) == 1 else preview.only_time(Option([*needs, "cyclic"][0]))
+    return dataclasses.replace(options, time=time)
 
 
 def _differences(saved: Any, asked: Any, name: str = "") -> Iterator[str]:

@@ -1,7 +1,6 @@
 """The detector and field options, shared by every command that builds a model. Imports nothing heavy."""
 
 import contextlib
-import csv
 import dataclasses
 import functools
 import inspect
@@ -12,6 +11,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 import streamlof
+from streamlof.io.options import split_list
 
 DetectorName = Literal["auto", "lof", "natural"]
 
@@ -34,24 +34,20 @@ def parse_duration(text: str) -> float:
     return float(match[1]) * _SECONDS[match[2]]
 
 
-def split_list(values: Sequence[str] | None) -> list[str]:
-    """The items of a repeatable, comma-separated option. Double quotes keep a comma in a name."""
-    rows = csv.reader("\n".join(values or ()).splitlines(), skipinitialspace=True)
-    return [item.strip() for row in rows for item in row if item.strip()]
+def text_pairs(flag: str, values: Sequence[str] | None, form: str) -> dict[str, str]:
+    """The items of an option such as --units power=kW,flow=l/s."""
+    pairs = {item: [part.strip() for part in item.rpartition("=")] for item in split_list(values)}
+    if wrong := [item for item, parts in pairs.items() if not all(parts)]:
+        raise typer.BadParameter(f"{flag} takes FIELD={form}, not {wrong[0]!r}")
+    return {name: value for name, _, value in pairs.values()}
 
 
 def _pairs(flag: str, values: Sequence[str] | None, words: Sequence[str] = ()) -> dict[Any, Any]:
-    pairs: dict[str, Any] = {}
-    for item in split_list(values):
-        name, _, value = (part.strip() for part in item.rpartition("="))
-        try:
-            pairs[name] = value if value in words else float(value)
-        except ValueError:
-            name = ""
-        if not name:
-            forms = " or ".join(f"FIELD={form}" for form in ("NUMBER", *words))
-            raise typer.BadParameter(f"{flag} takes {forms}, not {item!r}")
-    return pairs
+    form = " or FIELD=".join(("NUMBER", *words))
+    try:
+        return {name: v if v in words else float(v) for name, v in text_pairs(flag, values, form).items()}
+    except ValueError:
+        raise typer.BadParameter(f"{flag} takes FIELD={form}, not {','.join(values or ())!r}") from None
 
 
 def option_group(panel: str) -> Callable[..., Any]:

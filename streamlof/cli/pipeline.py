@@ -11,10 +11,18 @@ from typing import Any
 from streamlof.io.errors import Stopped
 
 _IN_FLIGHT = 3
+_REPEATABLE = (signal.SIGINT, signal.SIGTERM)
+
+
+def _endings() -> list[int]:
+    """The signals that ask a process to end. Under `nohup`, a hang-up is ignored, and stays so."""
+    hang_up = getattr(signal, "SIGHUP", None)
+    heeded = hang_up is not None and signal.getsignal(hang_up) != signal.SIG_IGN
+    return [signal.SIGINT, signal.SIGTERM, *([signal.SIGHUP] if heeded else [])]
 
 
 class Stop(threading.Event):
-    """Set by SIGINT or SIGTERM, or by a stage that fails."""
+    """Set by a signal to end, or by a stage that fails."""
 
     signal_number: int | None = None
     has_rows = False  # until then, a signal has nothing to wait for
@@ -25,12 +33,13 @@ class Stop(threading.Event):
 
         def handle(number: int, _frame: object) -> None:
             self.signal_number = number
-            signal.signal(number, signal.SIG_DFL)
+            # A terminal that closes sends its hang-up twice: the shell passes it on.
+            signal.signal(number, signal.SIG_DFL if number in _REPEATABLE else signal.SIG_IGN)
             self.set()
             if not self.has_rows:
                 raise Stopped
 
-        earlier = {number: signal.signal(number, handle) for number in (signal.SIGINT, signal.SIGTERM)}
+        earlier = {number: signal.signal(number, handle) for number in _endings()}
         try:
             yield
         finally:

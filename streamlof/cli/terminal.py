@@ -3,7 +3,8 @@
 import os
 import re
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from typing import Any
 
 from rich import progress
 from rich.console import Console
@@ -11,6 +12,7 @@ from rich.segment import Segment, Segments
 from rich.table import Table
 from rich.text import Text
 
+from streamlof.cli.flags import with_flags
 from streamlof.cli.labels import Labels
 from streamlof.cli.tally import Tally
 from streamlof.io.columns import listed
@@ -46,8 +48,15 @@ def counted(count: int, noun: str) -> str:
 
 
 class _Console(Console):
+    """With nobody to read the messages, as after a hang-up, the work still goes on."""
+
+    def print(self, *objects: Any, **options: Any) -> None:
+        try:
+            super().print(*objects, **options)
+        except OSError:
+            self.on_broken_pipe()
+
     def on_broken_pipe(self) -> None:
-        """With nobody to read the messages, the work still goes on."""
         self.quiet = True
         os.dup2(os.open(os.devnull, os.O_WRONLY), self.file.fileno())
 
@@ -61,7 +70,12 @@ class Terminal:
         self._roles: dict[str, str] = {}
 
     def say(self, message: str, style: str = "") -> None:
-        self.console.print(Text(inert(message), style), soft_wrap=True)
+        self.console.print(Text(inert(with_flags(message)), style), soft_wrap=True)
+
+    def say_new(self, notes: list[str]) -> None:
+        """Say these, and take them off the list, which another thread may add to."""
+        while notes:
+            self.say(notes.pop(0))
 
     def write(self, data: bytes) -> None:
         self.console.print(Segments([Segment(inert(data.decode()))]), crop=False)
@@ -88,7 +102,8 @@ class Terminal:
             yield
         finally:
             if self._bar:
-                bar.stop()
+                with suppress(OSError):
+                    bar.stop()
 
     def show_progress(self, share: float | None, tally: Tally) -> None:
         if self._bar:
@@ -130,7 +145,7 @@ class Terminal:
     def show_top(self, tally: Tally, unit: str) -> None:
         if not tally.top:
             return
-        shown = {"Time": tally.places.has_times, "Key": bool(tally.places.key)}
+        shown = {"Time": any(alert.time for alert in tally.top), "Key": any(alert.key for alert in tally.top)}
         table = Table(
             title="Top outliers", title_justify="left", title_style="bold", box=None, pad_edge=False
         )
@@ -139,11 +154,11 @@ class Terminal:
         for heading in filter(shown.get, shown):
             table.add_column(heading, no_wrap=True, max_width=26)
         table.add_column("Main reason")
-        for alert in tally.top[:10]:
+        for alert in tally.top:
             places = [
                 text for text, show in zip((alert.time, alert.key), shown.values(), strict=True) if show
             ]
-            cells = (str(alert.line), f"{alert.score:.4g}", *places, show_reasons(alert.reasons[:1]))
+            cells = (alert.line, f"{alert.score:.4g}", *places, show_reasons(alert.reasons[:1]))
             table.add_row(*(Text(inert(cell or "")) for cell in cells))
         self.console.print()
         self.console.print(table)

@@ -1,23 +1,36 @@
 """A batch as it was read, turned into the rows that the model takes. Roles stay the library's to infer."""
 
+import dataclasses
+import itertools
 import re
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Sequence
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 import streamlof
-from streamlof.cli.job import ReadOptions
-from streamlof.io.columns import Survey, sample_of
-from streamlof.io.reading.batch import MAX_COLUMNS, Batch, Reader, Record, as_text
-from streamlof.io.spelling.dates import TimeColumn
-from streamlof.io.spelling.numbers import NumberColumn, settle_mark
+from streamlof.io.columns import Preview, present
+from streamlof.io.errors import InputError, Message
+from streamlof.io.options import MARKS, ReadOptions
+from streamlof.io.reading.batch import MAX_COLUMNS, InputBatch, Reader, Record, as_text
+from streamlof.io.spelling.numbers import NumberColumn, settle_mark, spells_numbers
+from streamlof.io.spelling.units import is_unit, split_units
+from streamlof.io.times import Times
+
+CARRIED, UNREADABLE = "streamlof_carried", "streamlof_unreadable"
 
 _TOTALS = r"(?i)^\s*((grand |sub-?)?totals?|sum|summe|gesamt|average|mean)\s*:?\s*$"
 _FIRST_VALUES = 20
 _LISTS = "lists"
+
+
+@dataclasses.dataclass
+class Prepared:
+    """A batch, and its rows as `detect_many` takes them. Those that could not be read are bad rows there."""
+
+    batch: InputBatch
+    rows: pa.Table | list[Record]
+    times: pa.Array | None  # null where a time is missing or cannot be read
 
 
 class Preparer:
@@ -25,69 +38,106 @@ class Preparer:
         self,
         reader: Reader,
         options: ReadOptions,
-        survey: Survey,
+        preview: Preview,
         fields: "streamlof.Fields",
-        key: str | None,
+        keys: Sequence[str],
         label: str | None,
     ) -> None:
-        self._reader, self._decimal = reader, options.decimal
-        event_time = None if fields.time is None else str(fields.time)
-        wanted = {key, event_time, *(fields.features or ()), *fields.categorical}
+        self._reader, self._options, self._fields, self._keys = reader, options, fields, keys
+        wanted = {*keys, fields.time, *(fields.features or ()), *fields.categorical}
         wanted |= {*fields.numeric, *fields.log, *fields.cyclic}
-        times = [name for name in survey.times + survey.clocks if name not in wanted]
-        self.time = event_time or next(iter(times), None)
-        self._clock = survey.clock_for(self.time)
-        self._event_time = TimeColumn(event_time, options.time_format) if event_time else None
+        times = [name for name in preview.times + preview.clocks if name not in wanted]
+        unasked = [name for name in preview.event_times if name in times]
+        time = str(fields.time) if fields.time else unasked[0] if len(unasked) == 1 else None
+        self.times = Times(reader, time, preview.clock_for(time), options) if time else None
         self.left_out = dict.fromkeys(times, "time")
         self.left_out |= {name: why for name, why in reader.left_out.items() if name not in wanted}
+        self.left_out |= {
+            n: "ignored" for n in reader.names if n not in wanted and fields.role_of(n) == "ignored"
+        }
         if label:
             self.left_out[label] = "label"
-        self._fields, self._key = fields, key
+        self._opens_with_time = reader.names[:1] in ([time], times[:1])
         self._missing = _pattern_of(options.missing)
         self._numbers: dict[str, NumberColumn] = {}
-        self._samples: dict[str, list[str]] = {}
         self._scalars = set(wanted)
+        self._delimiter = reader.delimiter
+        self._quantities = [name for name, sample in preview.samples.items() if _has_units(sample)]
+        self._noted: set[str] = set()
 
     @property
     def decimal_comma(self) -> bool:
         return any(column.mark == "," for column in list(self._numbers.values()))
 
-    def times(self, batch: Batch) -> pa.Array:
-        """The time of each row, as it was written."""
-        assert self.time is not None
-        text = batch.text(self.time)
-        if self._clock:
-            parts = map(pc.utf8_trim_whitespace, (text, batch.text(self._clock)))
-            return pc.binary_join_element_wise(*parts, " ")
-        return text
+    @property
+    def units(self) -> dict[str, str]:
+        """The unit in which each column is read, where one was written."""
+        return {name: column.unit for name, column in self._numbers.items() if column.unit}
 
-    def prepare(self, batch: Batch) -> pa.Table | list[Record]:
-        """The rows of `batch` that have no error so far."""
+    def prepare(self, batch: InputBatch) -> Prepared:
+        if batch.origin.delimiter != self._delimiter:  # the next file, from another program
+            self._delimiter = batch.origin.delimiter
+            for column in self._numbers.values():
+                column.mark = MARKS.get(self._options.decimal or "")
         self._mark_totals(batch)
-        good = np.ones(len(batch), bool)
-        good[list(batch.errors)] = False
-        if isinstance(batch.rows, list):
-            return [row for row, keep in zip(self._records(batch), good, strict=True) if keep]
-        table = self._table(batch)
-        return table.filter(good) if batch.errors else table
+        times = self._read_times(batch)
+        prepare = self._records if isinstance(batch.rows, list) else self._table
+        return Prepared(batch, prepare(batch, times), times)
 
-    def _mark_totals(self, batch: Batch) -> None:
+    def _mark_totals(self, batch: InputBatch) -> None:
         """A spreadsheet's totals row has its caption where the other rows have a time or an id."""
-        if not self._reader.delimiter:
+        if not self._reader.is_text:
             return
         name = self._reader.names[0]
         captions = pc.match_substring_regex(batch.text(name), _TOTALS)
-        if captions.true_count and (name == self.time or streamlof.infer_role(name, "a") == "id"):
+        if captions.true_count and (self._opens_with_time or streamlof.infer_role(name, "a") == "id"):
             batch.errors |= dict.fromkeys(pc.indices_nonzero(captions).to_pylist(), "a totals row, not data")
 
-    def _records(self, batch: Batch) -> list[Record]:
+    def _read_times(self, batch: InputBatch) -> pa.Array | None:
+        """Times that nobody asked for cost a note if they cannot be read, and never a row."""
+        if self.times is None:
+            return None
+        try:
+            times = self.times.read(batch)
+        except InputError as error:
+            if self._fields.time:
+                raise
+            self.times = None
+            self._note("time", Message("The times are not used. ", error.message))
+            return None
+        written = self.times.text(batch) if times.null_count else None
+        for index in pc.indices_nonzero(times.is_null()).to_pylist() if written else ():
+            text = written[index].as_py()
+            problem = f"{text!r} is not a time" if present([text]) else "the time is missing"
+            if not self._fields.time and index not in batch.errors:
+                self._note(
+                    "time", f"{batch.where(index)}: {problem}. Such rows are taken to follow the one before."
+                )
+            elif present([text]):
+                batch.errors.setdefault(index, f"field {self.times.name!r}: {problem}")
+        return times
+
+    def _note(self, subject: str, note: str) -> None:
+        if subject not in self._noted:
+            self._noted.add(subject)
+            self._reader.notes.append(note)
+
+    def _records(self, batch: InputBatch, times: pa.Array | None) -> list[Record]:
         rows = [row if row.keys() <= self._scalars else self._usable(row) for row in batch.rows]
         if self._missing:
             is_missing = re.compile(self._missing).match
             rows = [{k: None if is_missing(as_text(v) or "") else v for k, v in row.items()} for row in rows]
-        if self._event_time:
-            times = self._read_times(batch).to_pylist()
-            rows = [row | {self._event_time.name: time} for row, time in zip(rows, times, strict=True)]
+        columns = {
+            name: self._read_text(batch, name, self._plain(batch.text(name))).to_pylist()
+            for name in self._quantities
+            if name not in self.left_out
+        }
+        if self.times and times is not None:
+            columns[self.times.name] = times.to_numpy(False).tolist()
+        for name, values in columns.items():
+            rows = [row | {name: value} for row, value in zip(rows, values, strict=True)]
+        for index in batch.errors:
+            rows[index] = {UNREADABLE: 1e999}
         return rows
 
     def _usable(self, row: Record) -> Record:
@@ -96,6 +146,8 @@ class Preparer:
         for name, value in row.items():
             if name not in self._scalars:
                 if value is None or self.left_out.get(name, _LISTS) != _LISTS:
+                    continue
+                if name not in self._keys and self._fields.role_of(name) == "ignored":
                     continue
                 if isinstance(value, list):
                     if len(self.left_out) < MAX_COLUMNS:
@@ -107,22 +159,25 @@ class Preparer:
             usable[name] = value
         return usable
 
-    def _table(self, batch: Batch) -> pa.Table:
+    def _table(self, batch: InputBatch, times: pa.Array | None) -> pa.Table:
         table: pa.Table = batch.rows
-        names = [name for name in table.column_names if name not in self.left_out]
+        time = self.times.name if self.times else None
+        names = [name for name in table.column_names if name not in self.left_out and name != time]
         columns = {name: self._plain(table[name].combine_chunks()) for name in names}
-        texts = [name for name in names if pa.types.is_string(columns[name].type) and name != self.time]
-        for name in texts:
-            if name not in self._numbers and len(self._samples.get(name, ())) < _FIRST_VALUES:
-                self._meet(batch, name, columns[name])
-        for name in texts:
-            columns[name] = self._read_text(batch, name, columns[name])
-        if self._event_time and not pa.types.is_timestamp(columns[self._event_time.name].type):
-            columns[self._event_time.name] = self._read_times(batch)
+        texts = [name for name in names if pa.types.is_string(columns[name].type)]
+        for name in texts:  # first all, since one column's decimal mark can settle another's
+            self._meet(name, columns[name])
+        columns |= {name: self._read_text(batch, name, columns[name]) for name in texts}
+        if time:
+            columns = {time: times} | columns
+        if batch.carried is not None and batch.carried.null_count < len(batch):
+            columns[CARRIED] = batch.carried
+        if batch.errors:
+            columns[UNREADABLE] = pa.array([1e999 if i in batch.errors else None for i in range(len(batch))])
         return pa.table(columns) if columns else table.select([])
 
     def _plain(self, column: pa.Array) -> pa.Array:
-        """Parquet's many types as the few that the library takes, and --missing values as nulls."""
+        """Parquet's many types as the few that the library takes, and the user's missing values as nulls."""
         if pa.types.is_dictionary(column.type):
             column = column.dictionary_decode()
         if pa.types.is_duration(column.type):
@@ -137,38 +192,58 @@ class Preparer:
             )
         return column
 
-    def _meet(self, batch: Batch, name: str, text: pa.Array) -> None:
-        """Tell from a column's first values whether it spells numbers, and with which decimal mark."""
-        sample = self._samples.setdefault(name, [])
-        sample += sample_of(batch, name)[: _FIRST_VALUES - len(sample)].to_pylist()
-        role = self._fields.role_of(name) or streamlof.infer_role(name, 1, self._fields.is_feature(name))
-        if sample and name != self._key and role in ("number", "log", "cyclic"):
-            column = NumberColumn(name, sample, self._decimal)
-            if column.share_of_numbers(pa.array(sample)) >= 0.5:
-                self._numbers[name] = column
-                column.learn_mark(text)
+    def _meet(self, name: str, text: pa.Array) -> None:
+        """Tell whether a column spells numbers, and with which mark. Words at first do not settle it."""
+        if name not in self._numbers and name not in self._keys:
+            role = self._fields.role_of(name) or streamlof.infer_role(name, 1, self._fields.is_feature(name))
+            if role in ("category", "id", "ignored") or not pc.match_substring_regex(text, r"\pN").true_count:
+                return
+            text = text.drop_null()
+            ends = (
+                present(text[: _FIRST_VALUES * 10].to_pylist()),
+                present(text[-_FIRST_VALUES * 10 :].to_pylist()),
+            )
+            if any(spells_numbers(pa.array(values)) for values in ends if values):
+                mark, unit = MARKS.get(self._options.decimal or ""), self._options.units.get(name)
+                self._numbers[name] = NumberColumn(name, mark, unit)
+        if name in self._numbers:
+            self._numbers[name].learn_mark(text)
 
-    def _read_text(self, batch: Batch, name: str, text: pa.Array) -> pa.Array:
+    def _read_text(self, batch: InputBatch, name: str, text: pa.Array) -> pa.Array:
         def settle(column: NumberColumn, index: int, value: str) -> str:
-            where = f"{self._reader.unit} {batch.lines[index]}"
-            others = self._numbers.values()
-            rest = (later.text(name) for later in self._reader.look_ahead())
-            return settle_mark(column, value, where, others, self._reader.delimiter, rest)
+            readers = dict.fromkeys([batch.origin, self._reader])
+            later = itertools.chain.from_iterable(reader.look_ahead() for reader in readers)
+            rest = (part.text(name) for part in later if part.origin.delimiter == self._delimiter)
+            return settle_mark(
+                column, value, batch.where(index), self._numbers.values(), self._delimiter, rest
+            )
 
-        if column := self._numbers.get(name):
-            return column.read(text, settle)
-        return pc.utf8_normalize(pc.utf8_trim_whitespace(text), "NFC")
+        def refuse(rows: list[int], problem: str) -> None:
+            """A file can be mended and scored again. A pipe goes on, without these rows."""
+            rows = [row for row in rows if row not in batch.errors]
+            if rows and self._reader.is_whole:
+                raise InputError(f"{name!r} {problem}: {text[rows[0]].as_py()!r} ({batch.where(rows[0])}).")
+            batch.errors |= dict.fromkeys(rows, f"field {name!r} {problem}")
 
-    def _read_times(self, batch: Batch) -> Any:
-        def rest() -> Iterator[pa.Array]:
-            return map(self.times, self._reader.look_ahead())
+        if isinstance(batch.rows, list):
+            self._meet(name, text)
+        if not (column := self._numbers.get(name)):
+            return pc.utf8_normalize(pc.utf8_trim_whitespace(text), "NFC")
+        numbers = column.read(text, batch.origin.units.get(name, ""), settle, refuse)
+        if column.converted:
+            self._note(
+                name, f"{name!r} is read in {column.unit}; values in {column.converted} are converted."
+            )
+        return numbers
 
-        assert self._event_time is not None
-        return self._event_time.read(self.times(batch), rest())
+
+def _has_units(sample: list[str]) -> bool:
+    units = split_units(pa.array(sample[:_FIRST_VALUES]))[1].drop_null().to_pylist()
+    return 2 * sum(map(is_unit, units)) > len(sample[:_FIRST_VALUES])
 
 
 def _pattern_of(missing: Sequence[str]) -> str | None:
-    """Matches the --missing values; -999 stands for -999.0 too."""
+    """Matches the values that the user calls missing; -999 stands for -999.0 too."""
     spellings = [
         re.escape(value) + (r"([.,]0*)?" if value.lstrip("-").isdigit() else "") for value in missing
     ]

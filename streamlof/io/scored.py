@@ -1,53 +1,23 @@
 """A batch with the model's verdict on each of its rows."""
 
-import dataclasses
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from streamlof.io.reading.batch import Batch
+from streamlof.io.errors import Message
+from streamlof.io.prepare import Prepared
 
 
-@dataclasses.dataclass
 class Scored:
-    """Each array has one item for each row of the batch. A bad row has a NaN score."""
+    """`found` has one result for each row of the batch. A bad row has a NaN score."""
 
-    batch: Batch
-    score: NDArray[np.float64]
-    threshold: NDArray[np.float64]
-    is_outlier: NDArray[np.bool_]
-    ready: NDArray[np.bool_]
-    kind: NDArray[np.object_]
-    model: NDArray[np.object_]
-    reasons: NDArray[np.object_]
-    errors: dict[int, str]  # by position, each starting with its line number
-    taken: NDArray[np.intp]  # the positions of the rows that the model was given
-    given: Any  # those rows
-
-    @classmethod
-    def of(cls, batch: Batch, unit: str, given: Any, found: Any) -> "Scored":
-        """Put `found`, the detections for the rows `given`, back among the rows that could not be read."""
-        taken = np.delete(np.arange(len(batch)), list(batch.errors))
-
-        def spread(name: str, blank: Any) -> Any:
-            if len(taken) == len(batch):
-                return getattr(found, name)
-            values: Any = np.full(len(batch), blank)
-            if len(taken):
-                values[taken] = getattr(found, name)
-            return values
-
-        score, refusals = spread("score", np.nan), spread("error", None)
-        errors = {
-            index: f"{unit} {batch.lines[index]}: {batch.errors.get(index) or refusals[index]}"
-            for index in np.flatnonzero(np.isnan(score)).tolist()
+    def __init__(self, prepared: Prepared, found: Any) -> None:
+        self.prepared, self.batch, self.found = prepared, prepared.batch, found
+        self.errors: dict[int, str] = {  # by position, each starting with its line number
+            index: Message(f"{self.batch.where(index)}: ", self.batch.errors.get(index) or found.error[index])
+            for index in np.flatnonzero(np.isnan(found.score)).tolist()
         }
-        blanks: dict[str, Any] = {"threshold": np.nan, "is_outlier": False, "ready": False}
-        blanks |= dict.fromkeys(("kind", "model", "reasons"))
-        arrays = {name: spread(name, blank) for name, blank in blanks.items()}
-        return cls(batch, score, errors=errors, taken=taken, given=given, **arrays)
 
 
 def show_value(value: Any) -> str:

@@ -172,7 +172,6 @@ def test_wrong_options(score, readings, as_csv, flags, said):
         ("", "is empty"),
         ("\n \n", "has no rows"),
         (b"PK\x03\x04\x14", "Excel workbook"),
-        ('[{"a": 1},\n{"a": 2}]', "jq -c '.[]'"),
         ('{\n"a": 1\n}', "not JSON Lines"),
         pytest.param("a," * 10_001, "over 10,000 columns", id="wide"),
         pytest.param("a" * 17_000_000, "has a line of over", id="long"),

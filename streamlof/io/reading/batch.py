@@ -3,14 +3,10 @@
 import dataclasses
 import unicodedata
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager
 from typing import Any
 
 import msgspec
 import pyarrow as pa
-
-from streamlof.cli.job import ReadOptions
-from streamlof.io.reading.source import Source
 
 MAX_COLUMNS = 10_000
 
@@ -18,47 +14,71 @@ Record = dict[str, Any]
 
 
 @dataclasses.dataclass
-class Batch:
+class InputBatch:
     """Consecutive input rows, bad ones included."""
 
+    origin: "Reader"  # of the file that they are from
     rows: pa.Table | list[Record]  # nested fields are flattened to dotted names
     lines: Sequence[int]  # where each row starts
-    original: pa.Array | pa.Table  # the rows' own text, or Parquet's own columns
+    original: pa.Array | pa.Table  # the rows' own text, or else their own columns
     errors: dict[int, str] = dataclasses.field(default_factory=dict)  # by position in the batch
     progress: float | None = None  # the share of the input read so far
+    files: Sequence[str] | None = None  # each row's, if there are several
+    carried: pa.Array | None = None  # for each pivoted row, the names of the values that are no new reading
 
     def __len__(self) -> int:
         return len(self.lines)
+
+    def where(self, index: int) -> str:
+        return f"{self.files[index] + ', ' if self.files else ''}{self.origin.unit} {self.lines[index]}"
 
     def text(self, name: str) -> pa.Array:
         """One field of every row, as text."""
         if isinstance(self.rows, list):
             return pa.array([as_text(row.get(name)) for row in self.rows], pa.string())
+        if self.rows.schema.get_field_index(name) < 0:
+            return pa.nulls(len(self), pa.string())
         return column_text(self.rows[name].combine_chunks())
 
 
 class Reader:
     """Reads the start of the input when it is made, and the rest as `batches` is consumed."""
 
-    format: str
-    unit = "line"  # what `Batch.lines` counts
+    format: str  # in which its rows are written, unless another is asked for
+    unit = "line"  # what `InputBatch.lines` counts
     delimiter = ""
-    names: list[str]  # for JSON Lines, the fields seen at the start
-    reopen: "Callable[[], AbstractContextManager[Reader]] | None" = None  # for a second pass over a file
+    encoding = "utf-8"
+    is_text = False  # its rows are tables of text, as it was typed
+    is_whole = True  # False for a pipe that had not ended when its start was read
+    may_grow = False  # later rows may have fields that are not in `names`
+    is_sparse = False  # it has a field only if some row has a value in it
+    names: list[str]
+    schema: pa.Schema  # of `InputBatch.original`, if the file has types of its own
+    again: Callable[[], Iterator[InputBatch]] | None = None  # a second pass, which a pipe does not have
 
-    def __init__(self, source: Source, options: ReadOptions) -> None:
-        self.source = source
-        self.notes: list[str] = []
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.notes: list[str] = []  # what the user should be told, growing as it reads
         self.left_out: dict[str, str] = {}  # columns that cannot be features, with the reason
+        self.units: dict[str, str] = {}  # those that the header states
+        self.date_order: str | None = None  # "dmy" or "mdy", if the header states it
 
-    def batches(self) -> Iterator[Batch]:
+    @property
+    def has_records(self) -> bool:
+        """Whether its rows are JSON objects, and not tables."""
+        return self.may_grow and not self.is_text
+
+    @property
+    def header(self) -> list[str]:
+        """The names as they were written."""
+        return self.names
+
+    def batches(self) -> Iterator[InputBatch]:
         raise NotImplementedError
 
-    def look_ahead(self) -> Iterator[Batch]:
-        """The whole input from its start, on a second pass. A pipe has none."""
-        if self.reopen:
-            with self.reopen() as again:
-                yield from again.batches()
+    def look_ahead(self) -> Iterator[InputBatch]:
+        """The whole input from its start; nothing for a pipe."""
+        return self.again() if self.again else iter(())
 
 
 def clean_name(name: str) -> str:
@@ -77,3 +97,8 @@ def column_text(column: pa.Array) -> pa.Array:
         return column.cast(pa.string())
     except (pa.ArrowNotImplementedError, pa.ArrowInvalid):
         return pa.array(map(as_text, column.to_pylist()), pa.string())
+
+
+def text_table(rows: Sequence[Sequence[str | None]], names: list[str]) -> pa.Table:
+    columns = zip(*rows, strict=True) if rows else [()] * len(names)
+    return pa.table([pa.array(column, pa.string()) for column in columns], names)

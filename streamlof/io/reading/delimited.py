@@ -7,40 +7,50 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from streamlof.cli.job import ReadOptions
-from streamlof.io.errors import UserError
-from streamlof.io.reading.batch import Batch, Reader
-from streamlof.io.reading.layout import SAMPLE_LINES, find_layout
+from streamlof.io.errors import InputError
+from streamlof.io.options import ReadOptions
+from streamlof.io.reading.batch import InputBatch, text_table
+from streamlof.io.reading.body import TableReader
+from streamlof.io.reading.dialects import choose_dialect
+from streamlof.io.reading.layout import SAMPLE_ROWS, find_layout
 from streamlof.io.reading.source import Source, printable, unix_line_ends
-from streamlof.io.reading.splitting import Row, lines_of, split_rows
+from streamlof.io.reading.splitting import lines_of, split_rows
+
+_UNCLOSED = "a quote is opened and never closed"
+_MOST_REMARKS = 10_000  # lines starting with # above the table
 
 
-class DelimitedReader(Reader):
+class DelimitedReader(TableReader):
     def __init__(self, source: Source, options: ReadOptions) -> None:
-        super().__init__(source, options)
-        self._texts = source.texts()
+        super().__init__(source.name)
+        self._source, self._texts, self.encoding = source, source.texts(), source.encoding
         lines: list[str] = []
-        for text in self._texts:
+        layout = None
+        first = max((options.header_line or 0) - 1, 0)
+        for text in itertools.chain(self._texts, [""]):
             if text.count("\0", 0, 1000) > 10:
-                raise UserError(
-                    f"{source.name} is not text. The formats read are CSV, JSON Lines and Parquet."
+                raise InputError(
+                    f"{self.name} is not text. The formats read are CSV, JSON, Parquet and Excel."
                 )
             lines += lines_of(text)
-            layout = find_layout(lines, options)
-            if layout.settled or len(lines) >= SAMPLE_LINES + (options.header_line or 0):
+            remarks = sum(1 for _ in itertools.takewhile(_is_remark, lines[first : first + _MOST_REMARKS]))
+            enough = first + remarks + SAMPLE_ROWS
+            if text and source.is_ahead and len(lines) < enough:
+                continue
+            self._dialect, rows = choose_dialect(lines[:enough], first, options.delimiter)
+            layout = find_layout(rows, options) if rows else None
+            if len(lines) >= enough or (layout and layout.settled):
                 break
-        if not lines or not layout.names:
-            raise UserError(f"{source.name} has no rows.")
+        if layout is None:
+            raise InputError(f"{self.name} has no rows.")
         if problem := source.undecodable("".join(layout.header)):
-            raise UserError(f"The header of {source.name} is {problem}.")
-        self.header, self.names, self.notes = layout.header, layout.names, layout.notes
-        self._dialect, self.delimiter = layout.dialect, layout.dialect.delimiter
+            raise InputError(f"The header of {self.name} is ", problem, ".")
+        self._adopt(layout)
+        self.delimiter = self._dialect.delimiter
         self.format = "tsv" if self.delimiter == "\t" else "csv"
-        if layout.row_names:
-            self.left_out[self.names[0]] = "row numbers"
         self._first, self._line = "".join(lines[layout.start :]), layout.start + 1
 
-    def batches(self) -> Iterator[Batch]:
+    def batches(self) -> Iterator[InputBatch]:
         held = ""
         for text in itertools.chain([self._first], self._texts, [None]):
             final, text = text is None, held + (text or "")
@@ -50,10 +60,11 @@ class DelimitedReader(Reader):
             if batch is None:
                 batch, held = self._read_row_by_row(text, final)
             if len(batch):
-                batch.progress = self.source.progress
+                batch.progress = self._source.progress
                 yield batch
+        self._note_skipped()
 
-    def _read_regular(self, text: str) -> Batch | None:
+    def _read_regular(self, text: str) -> InputBatch | None:
         """A block in which each line is one whole row, at Arrow's speed. None for any other block."""
         if self._dialect.padded:
             return None
@@ -74,47 +85,42 @@ class DelimitedReader(Reader):
             return None
         if pc.any(pc.match_substring_regex(lines, rf'^[\s\pZ"\x{{{ord(self.delimiter):x}}}]*$')).as_py():
             return None
+        if not self._is_plain(table):
+            return None
         start, self._line = self._line, self._line + len(lines)
-        return Batch(table, range(start, self._line), lines)
+        return InputBatch(self, table, range(start, self._line), lines)
 
-    def _read_row_by_row(self, text: str, final: bool) -> tuple[Batch, str]:
+    def _read_row_by_row(self, text: str, final: bool) -> tuple[InputBatch, str]:
         """The block's rows, and the text of an unfinished last one."""
         lines = lines_of(text)
         rows = list(split_rows(lines, self._dialect, final))
         used = rows[-1].end if rows else 0
-        rows = [row for row in rows if not row.blank]
-        cells, originals, errors = [], [], {}
-        for index, row in enumerate(rows):
-            original, fields = "".join(lines[row.start : row.end]).rstrip("\r\n"), row.fields
-            problem = self.source.undecodable(original) or self._misfit(row)
+        cells, originals, numbers, errors = [], [], [], {}
+        for row in rows:
+            line = self._line + row.start
+            if row.blank or (fields := self._as_data(row.fields, line)) is None:
+                continue
+            original = "".join(lines[row.start : row.end]).rstrip("\r\n")
+            problem = self._source.undecodable(original) or (
+                _UNCLOSED if row.unclosed else self._misfit(fields)
+            )
             if problem:
-                errors[index] = problem
-            if problem or len(fields) != len(self.names):
+                errors[len(cells)] = problem
+            if problem or len(fields) != len(self.names) or fields is not row.fields:
                 fields = [printable(field) for field in self._fitted(fields)]
                 original = join_fields(fields, self.delimiter)
             cells.append(fields)
             originals.append(original)
-        columns = [pa.array([fields[i] for fields in cells], pa.string()) for i in range(len(self.names))]
-        numbers = [self._line + row.start for row in rows]
+            numbers.append(line)
         self._line += used
-        batch = Batch(pa.table(columns, self.names), numbers, pa.array(originals, pa.string()), errors)
+        batch = InputBatch(
+            self, text_table(cells, self.names), numbers, pa.array(originals, pa.string()), errors
+        )
         return batch, "".join(lines[used:])
 
-    def _misfit(self, row: Row) -> str | None:
-        if row.unclosed:
-            return "a quote is opened and never closed"
-        width = len(self.names)
-        missing_names, extra_values = self.header[len(row.fields) :], row.fields[width:]
-        if any(map(str.strip, missing_names + extra_values)):
-            return f"{len(row.fields)} field{'s' * (len(row.fields) != 1)} where the header has {width}"
-        return None
 
-    def _fitted(self, fields: list[str]) -> list[str]:
-        """Exactly one field for each column. Extra ones stay in the last, so that nothing is lost."""
-        width = len(self.names)
-        if any(map(str.strip, fields[width:])):
-            return [*fields[: width - 1], self.delimiter.join(fields[width - 1 :])]
-        return fields[:width] + [""] * (width - len(fields))
+def _is_remark(line: str) -> bool:
+    return line.startswith("#")
 
 
 def quote(column: pa.Array, delimiter: str) -> pa.Array:
@@ -130,4 +136,7 @@ def quote(column: pa.Array, delimiter: str) -> pa.Array:
 
 
 def join_fields(fields: list[str], delimiter: str) -> str:
-    return delimiter.join(quote(pa.array(fields, pa.string()), delimiter).to_pylist())
+    def needs_quotes(field: str) -> bool:
+        return any(map(field.__contains__, f'"\r\n{delimiter}')) or (delimiter == " " and not field)
+
+    return delimiter.join('"' + f.replace('"', '""') + '"' if needs_quotes(f) else f for f in fields)

@@ -1,59 +1,73 @@
-"""JSON Lines: one object on each line."""
+"""JSON: one object on each line, or a list of objects in one document."""
 
 import itertools
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import msgspec
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from streamlof.cli.job import ReadOptions
-from streamlof.io.errors import UserError
-from streamlof.io.reading.batch import Batch, Reader, Record
+from streamlof.io.errors import InputError
+from streamlof.io.options import ReadOptions
+from streamlof.io.reading.batch import InputBatch, Reader, Record
+from streamlof.io.reading.documents import MAX_DEPTH, Document
 from streamlof.io.reading.source import Source, printable, split_lines
 
-_MAX_DEPTH = 32
 
-
-class JsonReader(Reader):
+class JsonLinesReader(Reader):
     format = "jsonl"
+    may_grow = is_sparse = True
+    _batches_ahead = 1
 
     def __init__(self, source: Source, options: ReadOptions) -> None:
-        super().__init__(source, options)
-        self._line = 1
-        self._batches = filter(len, map(self._read, source.texts()))
-        first = next(self._batches, None)
-        if first is None:
-            raise UserError(f"{source.name} has no rows.")
-        opening = first.original[0].as_py().lstrip()
-        if opening == "{" or (opening.startswith("[") and len(first.errors) > len(first) - 2 >= -1):
-            jq = "." if opening == "{" else ".[]"
-            raise UserError(
-                f"{source.name} is a JSON document, not JSON Lines (one object on each line). "
-                f"Convert it: jq -c '{jq}' FILE | streamlof score -"
-            )
-        self.first = first
-        self.names = list(dict.fromkeys(name for row in first.rows for name in row))
+        super().__init__(source.name)
+        self._source, self._options = source, options
+        batches = filter(len, itertools.starmap(self._read, self._objects()))
+        start = list(itertools.islice(batches, self._batches_ahead))
+        if not start:
+            raise InputError(f"{self.name} has no rows.")
+        self._batches = itertools.chain(iter(start), batches)
+        self.names = list(dict.fromkeys(name for row in start[0].rows for name in row))
 
-    def batches(self) -> Iterator[Batch]:
-        return itertools.chain([self.first], self._batches)
+    def batches(self) -> Iterator[InputBatch]:
+        return self._batches
 
-    def _read(self, text: str) -> Batch:
-        lines = split_lines(text)
-        numbered = [(number, line) for number, line in enumerate(lines, self._line) if line.strip()]
-        self._line += len(lines)
-        rows, originals, errors = [], [], {}
-        for index, (_, line) in enumerate(numbered):
+    def _objects(self) -> Iterator[tuple[Sequence[int], list[str]]]:
+        """Block by block, where each object is, and its text."""
+        first = 1
+        for lines in map(split_lines, self._source.texts()):
+            numbers = [number for number, line in enumerate(lines, first) if line.strip()]
+            yield numbers, [lines[number - first] for number in numbers]
+            first += len(lines)
+
+    def _read(self, numbers: Sequence[int], texts: list[str]) -> InputBatch:
+        rows, errors = [], {}
+        for index, text in enumerate(texts):
             try:
-                rows.append(_flatten(_decode(line)))
+                rows.append(_flatten(_decode(text)))
             except (ValueError, RecursionError) as error:
                 rows.append({})
-                errors[index] = self.source.undecodable(line) or str(error)
-                line = printable(line)
-            originals.append(line)
-        numbers = [number for number, _ in numbered]
-        return Batch(rows, numbers, pa.array(originals, pa.string()), errors, self.source.progress)
+                errors[index] = self._source.undecodable(text) or str(error)
+                texts[index] = printable(text)
+        return InputBatch(self, rows, numbers, pa.array(texts, pa.string()), errors, self._source.progress)
+
+
+class JsonDocumentReader(JsonLinesReader):
+    unit = "item"
+    _batches_ahead = 3  # so that a short list, ahead of the real one, is found out before it is scored
+
+    def _objects(self) -> Iterator[tuple[Sequence[int], list[str]]]:
+        first = 1
+        for items in Document(self._source, self._options.records).blocks():
+            yield range(first, first + len(items)), items
+            first += len(items)
+
+    def _read(self, numbers: Sequence[int], texts: list[str]) -> InputBatch:
+        batch = super()._read(numbers, texts)
+        batch.original = pc.replace_substring_regex(batch.original, r"[\r\n]\s*", "")  # never inside a string
+        return batch
 
 
 def _decode(line: str) -> Record:
@@ -72,8 +86,8 @@ def _decode(line: str) -> Record:
 def _flatten(record: dict[str, Any], depth: int = 1) -> Record:
     if dict not in map(type, record.values()):
         return record
-    if depth == _MAX_DEPTH:
-        raise ValueError(f"objects are nested over {_MAX_DEPTH} deep")
+    if depth == MAX_DEPTH:
+        raise ValueError(f"objects are nested over {MAX_DEPTH} deep")
     flat: Record = {}
     for name, value in record.items():
         inner = _flatten(value, depth + 1) if isinstance(value, dict) else None

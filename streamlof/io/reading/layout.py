@@ -1,161 +1,221 @@
-"""Where the table is in delimited text: its delimiter, its header and its first row.
+"""Where the table is among the first rows of a text or a sheet: its names, its units and its first row.
 
-General sniffers skip every row above a ragged one, and split `1,5;2,5` at its commas when few rows have
-arrived. This one goes by where the numbers and dates are, and never passes over a row that holds them.
+General sniffers skip every row above a ragged one. This one goes by where the numbers and dates are, and
+never passes over a row that could be data.
 """
 
 import dataclasses
-import functools
+import itertools
 import re
-from collections import Counter
 
-import streamlof
-from streamlof.cli.job import ReadOptions
-from streamlof.io.errors import UserError
+from streamlof.io.errors import InputError, Message, Option
+from streamlof.io.options import ReadOptions
 from streamlof.io.reading.batch import MAX_COLUMNS, clean_name
-from streamlof.io.reading.splitting import Dialect, Row, split_rows
-from streamlof.io.spelling.dates import looks_like_time
+from streamlof.io.reading.cells import Shape, describes, kind, unit_in, usual_width
+from streamlof.io.reading.splitting import Row
+from streamlof.io.spelling.dates import order_stated
 
-SAMPLE_LINES = 400
+SAMPLE_ROWS = 400
 
-_NUMBER = re.compile(r"[-+−($€£¥ ]*[.,]?\d[\d.,' \xa0\u202f]*([eE][-+]?\d+)?[-)%€£$ ]*")
-_UNIT = re.compile(
-    r"[\[(].*[\])]|.{0,6}[°%/$€£µμ²³].{0,6}|-+|(deg ?)?[CFK]|deg|rpm|pp[mb]|psi[ag]?|lux|dB|EUR|USD|min|h"
-    r"|[kMGmch]?(m|m3|g|s|l|L|A|V|W|Wh|VA|Hz|Pa|bar|N|Nm|J|B)"
-)
+_TIME_WORD = re.compile(r"(?i)time|date|zeit|datum|fecha")
 
 
 @dataclasses.dataclass
 class Layout:
-    dialect: Dialect
-    header: list[str]  # as written
+    shape: Shape
+    header: list[str]  # one name for each column, as written
     names: list[str]  # trimmed, and made unique
-    start: int  # index of the first line of data
-    notes: list[str]
+    above: list[Row]  # every row above the data
+    written: list[str]  # the one of them that has the names, if any
+    units: dict[str, str]
+    date_order: str | None
+    shortest: int  # the fewest fields that a row may have
     row_names: bool  # the first column has no name in the header
-    settled: bool  # a row of data has been seen, so more lines would not move the header
+    settled: bool  # a row of data has been seen, so more rows would not move the header
+    notes: list[str]
+
+    @property
+    def start(self) -> int:
+        """The index of the first line of data."""
+        return self.above[-1].end if self.above else 0
 
 
-def find_layout(lines: list[str], options: ReadOptions) -> Layout:
-    first = max((options.header_line or 0) - 1, 0)
-    lines = lines[: first + SAMPLE_LINES]
-    dialect, rows = _choose_dialect(lines, first, options.delimiter)
-    if not rows:
-        return Layout(dialect, [], [], len(lines), [], row_names=False, settled=False)
-    width = _usual_width(rows)
-    if max(width, len(rows[0].fields)) > MAX_COLUMNS:
-        raise UserError(f"The input has over {MAX_COLUMNS:,} columns.")
-    values = _value_columns(rows, width)
-    at = (
-        _find_header(rows, width, values)
-        if options.header_line is None
-        else 0
-        if options.header_line
-        else None
-    )
-    notes, header, start, data = [], [], 0, rows
-    if at is not None:
-        header, start, data = rows[at].fields, rows[at].end, rows[at + 1 :]
-        if at:
-            notes.append(f"The header is on line {rows[at].start + 1}; the lines above it are not data.")
-        if data and _is_units(data[0]) and (values or len(data) == 1):
-            notes.append(f"Line {data[0].start + 1} holds units, not data.")
-            start, data = data[0].end, data[1:]
-    row_names = False
+def find_layout(rows: list[Row], options: ReadOptions, unit: str = "line") -> Layout:
+    """`rows` are not blank, and start at the header if the options give its line."""
+    rows = _first_block(rows)
+    shape = Shape.of(rows)
+    if max(shape.width, len(rows[0].fields)) > MAX_COLUMNS:
+        raise InputError(f"The input has over {MAX_COLUMNS:,} columns.")
+    at = _find_header(rows, shape) if options.header_line is None else 0 if options.header_line else None
+    end = 0 if at is None else _end_of_header(rows, at, shape)
+    data, notes, row_names = rows[end:], [], False
+    written = [] if at is None else rows[at].fields
+    stack = [] if at is None else _stack(rows[:end], at, shape)
+    if at:
+        notes.append(f"The header is on {unit} {rows[at].start + 1}; the {unit}s above it are not data.")
+    if at is not None and end > at + 1:
+        first, last = rows[at + 1].start + 1, rows[end - 1].start + 1
+        lines = f" {first} holds units" if first == last else f"s {first} to {last} hold units and the like"
+        notes.append(f"{unit.capitalize()}{lines}, not data.")
     if options.columns:
         header = list(options.columns)
-        if data and len(header) != _usual_width(data):
-            raise UserError(f"--columns has {len(header)} names, but rows have {_usual_width(data)} fields.")
+        if data and len(header) != usual_width(data):
+            raise InputError(
+                Option("columns"), f" has {len(header)} names, but rows have {usual_width(data)} fields."
+            )
     elif at is None:
-        header = [f"column{number + 1}" for number in range(width)]
-        notes.append("There is no header, so columns are numbered; --columns names them.")
-    elif data:
-        header, row_names = _fit_header(rows[at], data)
+        header = [f"column{number + 1}" for number in range(shape.width)]
+        notes.append(
+            Message("There is no header, so columns are numbered; ", Option("columns"), " names them.")
+        )
+    else:
+        header, row_names = _fit_header(rows[at], data) if data else (written, False)
+        header = _completed(header, [row for row in stack if not describes(row)], shape) if stack else header
     if row_names:
         notes.append(
             "The header is one name short, so the first column is taken as row numbers, named 'row'."
         )
-    settled = bool(data) and (bool(values) or width > 1)
-    return Layout(dialect, header, _unique_names(header), start, notes, row_names, settled)
+    names = _unique_names(header)
+    below = [row.fields for row in rows[(at or 0) + 1 : end]]
+    units = {n: unit_in(c) for row in below[::-1] for n, c in zip(names, row, strict=False) if unit_in(c)}
+    order = next(filter(None, map(order_stated, itertools.chain(written, *below))), None)
+    named = max((index + 1 for index, name in enumerate(header) if name.strip()), default=0)
+    # Some loggers write a row's last fields, such as their own events, only when those have a value.
+    is_ragged = sum(shape.width < len(row.fields) <= len(header) for row in data) and shape.width > 2
+    shortest = min(named, shape.width) if is_ragged and shape.time is not None else named
+    seen_data = any(shape.is_surely_data(row.fields) for row in data) and (at is not None or len(rows) > 4)
+    settled = seen_data or (bool(data) and shape.width > 1 and (len(rows) > 8 or not _is_titled(rows)))
+    return Layout(
+        shape, header, names, rows[:end], written, units, order, shortest, row_names, settled, notes
+    )
 
 
-@functools.lru_cache(4096)
-def _kind(cell: str) -> str:
-    cell = cell.strip()
-    if _NUMBER.fullmatch(cell[:64]) or looks_like_time(cell):
-        return "value"
-    return "text" if streamlof.infer_role("", cell) else "missing"
+def _first_block(rows: list[Row]) -> list[Row]:
+    """The rows before the header comes again, since its columns may then be in another order."""
+    words: set[str] = set()
+    with_values = 0
+    for index, row in enumerate(rows):
+        if any(kind(cell) == "value" for cell in row.fields[:100]):
+            with_values += 1
+        elif with_values < 10:
+            words.update(cell for cell in row.fields if kind(cell) == "text")
+        elif len(words.intersection(row.fields)) > 1:
+            return rows[:index]
+    return rows
 
 
-def _choose_dialect(lines: list[str], first: int, delimiter: str | None) -> tuple[Dialect, list[Row]]:
-    def split(delimiter: str) -> tuple[Dialect, list[Row]]:
-        padded = delimiter == " " or any(f'{delimiter} "' in line for line in lines[first : first + 20])
-        dialect = Dialect(delimiter, padded)
-        rows = split_rows(lines[first:], dialect, final=True)
-        return dialect, [r._replace(start=r.start + first, end=r.end + first) for r in rows if not r.blank]
-
-    def fit(candidate: tuple[Dialect, list[Row]]) -> float:
-        dialect, rows = candidate
-        width = _usual_width(rows)
-        if width < 2:
-            return 0.5 if dialect.delimiter == "," else 0
-        even = [row for row in rows if len(row.fields) == width]
-        cells = [cell for row in even[-10:] for cell in row.fields[:100]]
-        values = sum(_kind(cell) == "value" for cell in cells) / len(cells)
-        if dialect.delimiter == " ":  # the last resort: spaces are common inside values
-            return 0.75 if values >= 0.5 else 0
-        return len(even) / len(rows) + values
-
-    if delimiter:
-        return split(delimiter)
-    return max((split(mark) for mark in "\t;|, " if mark == "," or any(mark in x for x in lines)), key=fit)
+def _is_titled(rows: list[Row]) -> bool:
+    return len({len(row.fields) for row in rows}) > 1 or rows[0].fields[0].startswith("#")
 
 
-def _usual_width(rows: list[Row]) -> int:
-    """The commonest number of fields in the later rows, where no title is. A tie goes to the wider."""
-    counts = Counter(len(row.fields) for row in rows[len(rows) // 2 :])
-    everywhere = Counter(len(row.fields) for row in rows)
-    return max(counts, key=lambda width: (counts[width], everywhere[width], width), default=0)
+def _find_header(rows: list[Row], shape: Shape) -> int | None:
+    """Of the rows above the first row of data, the one that is most like a row of names."""
+    named = [at for at in shape.filled if at != shape.time]
 
+    def could_be(index: int) -> bool:
+        fields = rows[index].fields
+        kinds = shape.kinds(fields)
+        is_row = len(fields) == shape.width and "value" in kinds and "text" not in kinds
+        return not shape.has_time(fields) and (not is_row or _is_numbered(rows, index))
 
-def _value_columns(rows: list[Row], width: int) -> list[int]:
-    later = [row.fields for row in rows[len(rows) // 2 :] if len(row.fields) == width][-20:]
-    kinds = [Counter(map(_kind, column)) for column in zip(*later, strict=True)]
-    return [index for index, seen in enumerate(kinds) if seen["value"] and seen["value"] >= seen["text"]]
+    def cells(index: int) -> list[str]:
+        fields = rows[index].fields
+        return [fields[at].strip() for at in named if at < len(fields) and fields[at].strip()]
 
-
-def _find_header(rows: list[Row], width: int, values: list[int]) -> int | None:
-    """Of the rows above the first row of data, the one with the most names."""
-
-    def is_data(row: Row) -> bool:
-        kinds = {_kind(row.fields[index]) for index in values} if len(row.fields) == width else set()
-        counting = [cell.strip() for cell in row.fields if cell.strip()]
-        numbered = len(counting) > 1 and counting == list(map(str, range(len(counting))))
-        return "value" in kinds and "text" not in kinds and not (numbered and row is rows[0])
-
-    def merit(index: int) -> tuple[int, bool, bool]:
-        row = rows[index]
-        names = {cell for cell in row.fields if _kind(cell) == "text"}
+    def merit(index: int) -> tuple[int, ...]:
+        row, names = rows[index], cells(index)
+        is_under_names = (
+            index > 0 and rows[index - 1].end == row.start and 2 * len(cells(index - 1)) > len(named)
+        )
         stands_apart = index + 1 < len(rows) and rows[index + 1].start > row.end
         is_remark = stands_apart or row.fields[0].startswith("#") or row.fields[0].rstrip().endswith(":")
-        return min(len(names), width), len(row.fields) == width, not is_remark
+        time = row.fields[shape.time] if shape.time is not None and shape.time < len(row.fields) else ""
+        return (
+            2 * len(names) > len(named),
+            not (is_under_names and describes(row.fields)),
+            len(names),
+            sum(kind(name) == "text" for name in names),
+            not is_remark,
+            not any(map(str.strip, row.fields[shape.width :])),
+            bool(_TIME_WORD.search(time)),
+            len({name for name in names if not re.search(r"\d{3}", name)}),  # not serial numbers
+            len(row.fields) == shape.width,
+        )
 
-    if not values:  # all text: only a title's emptiness tells it from the header
-        return next((index for index, row in enumerate(rows) if 2 * sum(map(bool, row.fields)) > width), 0)
-    above = next((index for index, row in enumerate(rows) if is_data(row)), len(rows))
-    return max(range(above), key=merit, default=None)
+    if not shape.values:  # all text: only a title's emptiness tells it from the header
+        full = (at for at, row in enumerate(rows) if 2 * sum(map(bool, row.fields)) > shape.width)
+        return next(full, 0)
+    data = (
+        at for at, row in enumerate(rows) if shape.is_surely_data(row.fields) and not _is_numbered(rows, at)
+    )
+    return max(filter(could_be, range(next(data, len(rows)))), key=merit, default=None)
 
 
-def _is_units(row: Row) -> bool:
-    cells = [cell.strip() for cell in row.fields if cell.strip()]
-    units = [cell for cell in cells if _UNIT.fullmatch(cell) and _kind(cell) == "text"]
-    dashes = sum(cell == "-" for cell in cells)
-    return bool(units) and 2 * (len(units) + dashes) >= len(cells) and "value" not in map(_kind, cells)
+def _is_numbered(rows: list[Row], index: int) -> bool:
+    """The header 0,1,2 that a data frame gets when its columns have no names."""
+    cells = [cell.strip() for cell in rows[index].fields if cell.strip()]
+    return index == 0 and len(cells) > 1 and cells == list(map(str, range(len(cells))))
+
+
+def _end_of_header(rows: list[Row], at: int, shape: Shape) -> int:
+    """The index after the last of the lines of units, processing and the like that follow the names."""
+    end = at + 1
+    for index, row in enumerate(rows[at + 1 :], at + 1):
+        if shape.could_be_data(row.fields) and not shape.is_annotation(row.fields):
+            break
+        if not shape.values:
+            is_rule = not "".join(row.fields).strip("-= ") and "--" in row.fields[0]
+            return index + 1 if is_rule or (len(rows) == index + 1 and describes(row.fields)) else end
+        if shape.is_annotation(row.fields) or _is_header_line(row.fields, shape):
+            end = index + 1
+    return end
+
+
+def _is_header_line(fields: list[str], shape: Shape) -> bool:
+    """A failed reading repeats one word, such as ERR, where a line of a header has several."""
+    if any(
+        kind(fields[at]) == "value" and not fields[at][-1].isalpha()
+        for at in shape.values
+        if at < len(fields)
+    ):
+        return False
+    words = {fields[at].strip() for at in shape.values if at < len(fields) and kind(fields[at]) == "text"}
+    is_whole = len(fields) >= shape.width
+    if shape.time is not None:
+        return describes(fields) or (is_whole and bool(words) and len(set(fields)) > 1)
+    return describes(fields) or (is_whole and len(words) == len(shape.values) > 1)
+
+
+def _stack(rows: list[Row], at: int, shape: Shape) -> list[list[str]]:
+    """The other lines of a header of several, the nearest to the names first."""
+    first = at
+    while first and rows[first - 1].end == rows[first].start and any(rows[first - 1].fields[1:]):
+        first -= 1
+    nearest = sorted(set(range(first, len(rows))) - {at}, key=lambda index: abs(index - at))
+    lines = [rows[index].fields for index in nearest]
+    return [fields for fields in lines if len(fields) == shape.width and not shape.is_annotation(fields)]
+
+
+def _completed(header: list[str], stack: list[list[str]], shape: Shape) -> list[str]:
+    """The names, with those that are blank or repeated made whole from the header's other lines."""
+    header = list(header)
+    if shape.time is not None and not header[shape.time].strip():
+        header[shape.time] = next((row[shape.time] for row in stack if row[shape.time].strip()), "time")
+    repeated = {name for name in header if name.strip() and header.count(name) > 1}
+    for row in stack if repeated and len(header) == shape.width else ():
+        groups = itertools.accumulate(map(str.strip, row), lambda left, cell: cell or left)  # merged cells
+        whole = [
+            f"{g} {name}".strip() if name in repeated else name
+            for g, name in zip(groups, header, strict=True)
+        ]
+        if all(whole.count(name) == 1 for name in whole if name.strip()):
+            return whole
+    return header
 
 
 def _fit_header(header: Row, data: list[Row]) -> tuple[list[str], bool]:
     """The header with one name for each field of the rows, and whether their first is a row number."""
-    width = _usual_width(data)
+    width = usual_width(data)
     names, usual = header.fields, [row.fields for row in data if len(row.fields) == width]
     if len(names) >= width:
         return (names if any(map(str.strip, names[width:])) else names[:width]), False
@@ -164,9 +224,10 @@ def _fit_header(header: Row, data: list[Row]) -> tuple[list[str], bool]:
     numbers = {fields[0] for fields in usual if re.fullmatch(r"\d{1,8}", fields[0])}
     if len(names) == width - 1 > 1 and len(numbers) == len(usual):
         return ["row", *names], True
-    raise UserError(
-        f"The header on line {header.start + 1} has {len(names)} names, but rows have {width} fields. "
-        "Name them all with --columns, or use --header-line (0 for none) or --delimiter."
+    raise InputError(
+        f"The header on line {header.start + 1} has {len(names)} names, but rows have {width} fields. ",
+        Message("Name them all with ", Option("columns"), ", or use ", Option("header_line")),
+        Message(" (0 for none) or ", Option("delimiter"), "."),
     )
 
 

@@ -1,14 +1,12 @@
 """Parquet, a few thousand rows at a time."""
 
-import tempfile
 from collections.abc import Iterator
-from typing import Any
 
 import pyarrow as pa
 
-from streamlof.cli.job import ReadOptions
-from streamlof.io.errors import UserError
-from streamlof.io.reading.batch import Batch, Reader
+from streamlof.io.errors import InputError
+from streamlof.io.options import ReadOptions
+from streamlof.io.reading.batch import InputBatch, Reader
 from streamlof.io.reading.source import Source
 
 _BATCH_ROWS = 8192
@@ -21,20 +19,17 @@ class ParquetReader(Reader):
     def __init__(self, source: Source, options: ReadOptions) -> None:
         import pyarrow.parquet
 
-        super().__init__(source, options)
-        file: Any = source.path
-        if source.gzipped or not source.can_reopen:  # Parquet is read from its end
-            file = tempfile.TemporaryFile()  # noqa: SIM115
-            file.writelines(source.blocks())
+        super().__init__(source.name)
+        file = source.whole()
         try:
             self._file = pyarrow.parquet.ParquetFile(file, buffer_size=1 << 18, pre_buffer=False)
         except (pa.ArrowException, OSError) as error:
-            raise UserError(f"{source.name} is not a whole Parquet file: {error}") from None
+            raise InputError(f"{source.name} is not a whole Parquet file: {error}") from None
         self.schema = self._file.schema_arrow
         flat = _flatten(self.schema.empty_table()).schema
         self.names = flat.names
         if len(set(self.names)) < len(self.names):
-            raise UserError(f"{source.name} has two columns of the same name.")
+            raise InputError(f"{source.name} has two columns of the same name.")
         for field in flat:
             if (
                 pa.types.is_nested(field.type)
@@ -43,16 +38,16 @@ class ParquetReader(Reader):
             ):
                 self.left_out[field.name] = "lists or bytes"
 
-    def batches(self) -> Iterator[Batch]:
+    def batches(self) -> Iterator[InputBatch]:
         done = 0
         try:
             for rows in self._file.iter_batches(_BATCH_ROWS, use_threads=False):
                 table = pa.Table.from_batches([rows])
                 start, done = done, done + len(table)
                 progress = done / self._file.metadata.num_rows
-                yield Batch(_flatten(table), range(start + 1, done + 1), table, progress=progress)
+                yield InputBatch(self, _flatten(table), range(start + 1, done + 1), table, progress=progress)
         except (pa.ArrowException, OSError) as error:
-            raise UserError(f"{self.source.name} is damaged after row {done:,}: {error}") from None
+            raise InputError(f"{self.name} is damaged after row {done:,}: {error}") from None
 
 
 def _flatten(table: pa.Table) -> pa.Table:

@@ -10,7 +10,7 @@ from datetime import datetime
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from streamlof.io.errors import UserError
+from streamlof.io.errors import InputError, Message, Option
 
 _MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}"
 _DAY = (
@@ -35,6 +35,12 @@ def looks_like_time(text: str) -> bool:
 def is_clock(text: str) -> bool:
     """A time of day with no date."""
     return bool(_IS_CLOCK.fullmatch(text))
+
+
+def order_stated(text: str) -> str | None:
+    """The order of day and month, if `text` holds a pattern such as dd.MM.yyyy."""
+    match = re.search(r"(?i)\b(?:(dd?\Wmm?|tt\Wmm)|mm?\Wdd?)\W[yj]{2}", text)
+    return match and ("dmy" if match[1] else "mdy")
 
 
 class TimeColumn:
@@ -73,9 +79,9 @@ class TimeColumn:
                 orders = [order for order in ("dmy", "mdy") if _iso_day(day, order)]
                 if len(orders) == 1:
                     return orders[0]
-        raise UserError(
-            f"{example!r} in {self.name!r} may have the day or the month first; no other date shows which. "
-            "Add --time-format dmy or --time-format mdy."
+        raise InputError(
+            f"{example!r} in {self.name!r} may have the day or the month first; no other date shows which. ",
+            _either("dmy", "mdy"),
         )
 
     def _from_numbers(self, text: pa.Array) -> pa.Array:
@@ -92,9 +98,9 @@ class TimeColumn:
 
     def _unit_of(self, first: float) -> str:
         if 30_000 < first < 60_000:
-            raise UserError(
-                f"{first:g} in {self.name!r} may be a spreadsheet's day number or seconds. "
-                "Add --time-format serial or --time-format s."
+            raise InputError(
+                f"{first:g} in {self.name!r} may be a spreadsheet's day number or seconds. ",
+                _either("serial", "s"),
             )
         for pattern in ("%Y%m%d", "%Y%m%d%H%M%S"):
             digits = f"{first:.0f}"
@@ -103,11 +109,15 @@ class TimeColumn:
                 and digits[:2] in ("19", "20")
                 and _strptime(digits, pattern) != digits
             ):
-                raise UserError(
-                    f"{digits} in {self.name!r} may be a date or a count. "
-                    f"Add --time-format {pattern} or --time-format s."
+                raise InputError(
+                    f"{digits} in {self.name!r} may be a date or a count. ",
+                    _either(pattern, "s"),
                 )
         return next((unit for unit, per_second in _EPOCH_UNITS.items() if first / per_second < 1e11), "s")
+
+
+def _either(one: str, other: str) -> Message:
+    return Message("Add ", Option("time_format", one), " or ", Option("time_format", other), ".")
 
 
 def _timestamps(text: pa.Array) -> pa.Array | None:

@@ -6,10 +6,11 @@ import os
 import secrets
 import shutil
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from streamlof.io.errors import UserError
+from streamlof.io.errors import InputError
 
 
 class Destination:
@@ -24,18 +25,18 @@ class Destination:
             self.stream = self._file = self._open(os.dup(sys.stdout.fileno()), "wb")
             return
         if path.is_dir():
-            raise UserError(f"{path} is a folder. Name a file in it.")
+            raise InputError(f"{path} is a folder. Name a file in it.")
         if path.exists() and not path.is_file():
             self.stream = self._file = self._open(path, "wb")
             return
         if path.exists() and not os.access(path, os.W_OK):
-            raise UserError(f"{path} is read-only.")
+            raise InputError(f"{path} is read-only.")
         self._path = path.resolve()
         self.partial = self._path.with_name(f"{self._path.name}.{secrets.token_hex(2)}.partial")
         try:
             self.stream = self._file = self._open(self.partial, "xb")
         except OSError as error:
-            raise UserError(f"{path} cannot be written: {error.strerror}.") from None
+            raise InputError(f"{path} cannot be written: {error.strerror}.") from None
         if path.exists():
             shutil.copymode(path, self.partial)
         if path.suffix.lower() == ".gz":
@@ -65,16 +66,16 @@ class Destination:
             self.partial.unlink(missing_ok=True)
 
 
-def check_distinct(source: Path, written: dict[str, Path | None], to_stdout: bool) -> None:
+def check_distinct(sources: Sequence[Path], written: dict[str, Path | None], to_stdout: bool) -> None:
     """Refuse to write over the input, or to write two things to one file."""
-    seen = {_identity(sys.stdin if str(source) == "-" else source): "the input"}
+    seen = {_identity(sys.stdin if str(source) == "-" else source): "the input" for source in sources}
     targets: dict[str, Any] = {"standard output": sys.stdout if to_stdout else None, **written}
-    for flag, target in targets.items():
+    for name, target in targets.items():
         if target is None or (identity := _identity(target)) is None:
             continue
         if identity in seen:
-            raise UserError(f"{flag} is the same file as {seen[identity]}, and would destroy it.")
-        seen[identity] = flag
+            raise InputError(f"{name} is the same file as {seen[identity]}, and would destroy it.")
+        seen[identity] = name
 
 
 def _identity(file: Any) -> object:

@@ -1,5 +1,6 @@
 """One writer for each format. In the input's own format, each row is its original text plus the results."""
 
+import dataclasses
 import re
 from collections.abc import Callable, Collection, Sequence
 from typing import Any
@@ -10,10 +11,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from streamlof.io.reading.batch import Reader, column_text
-from streamlof.io.reading.delimited import DelimitedReader, join_fields, quote
+from streamlof.io.errors import Option, spelt
+from streamlof.io.reading.batch import InputBatch, Reader, column_text
+from streamlof.io.reading.delimited import join_fields, quote
 from streamlof.io.scored import Scored, show_reasons
-from streamlof.io.writing.tables import NUMBER, typed_table
+from streamlof.io.writing.tables import NUMBER, plain_table, typed_table
 
 _TYPES = {"score": pa.float64(), "is_outlier": pa.bool_(), "threshold": pa.float64()}
 _FORMULA = r"(?s)^\s*(=.|[-+@].*[(|!])"
@@ -31,10 +33,22 @@ def free_names(results: Sequence[str], taken: Collection[str]) -> list[str]:
     return [free(name) for name in results]
 
 
+@dataclasses.dataclass(frozen=True)
+class Output:
+    """What to write, and how."""
+
+    stream: Any
+    reader: Reader
+    first: InputBatch | None
+    results: Sequence[str]
+    spell: Callable[[Option], str]  # the options that a bad row's reason names
+
+
 class Writer:
-    def __init__(self, stream: Any, reader: Reader, results: Sequence[str]) -> None:
-        self._stream, self._reader, self._results = stream, reader, results
-        self.names = free_names(results, reader.names)
+    def __init__(self, output: Output) -> None:
+        self._stream, self._reader, self._results = output.stream, output.reader, output.results
+        self._spell = output.spell
+        self.names = free_names(output.results, output.reader.names)
         self.notes: set[str] = set()
 
     def write(self, scored: Scored, rows: Indices) -> None:
@@ -48,11 +62,12 @@ class Writer:
         if name in ("error", "reasons"):
             values = np.full(len(scored.batch), None)
             if name == "error":
-                values[list(scored.errors)] = list(scored.errors.values())
+                values[list(scored.errors)] = [spelt(error, self._spell) for error in scored.errors.values()]
             else:
-                values[scored.is_outlier] = list(map(show_reasons, scored.reasons[scored.is_outlier]))
+                flagged = scored.found.is_outlier
+                values[flagged] = list(map(show_reasons, scored.found.reasons[flagged]))
         else:
-            values = getattr(scored, name)
+            values = getattr(scored.found, name)
         mask = ~np.isfinite(values[rows]) if _TYPES.get(name) == pa.float64() else None
         return pa.array(values[rows], _TYPES.get(name, pa.string()), mask=mask)
 
@@ -67,33 +82,27 @@ def _take(rows: Any, indices: Indices) -> Any:
 
 
 class DelimitedWriter(Writer):
-    def __init__(
-        self,
-        stream: Any,
-        reader: Reader,
-        results: Sequence[str],
-        delimiter: str,
-        decimal_comma: Callable[[], bool],
-    ) -> None:
-        super().__init__(stream, reader, results)
+    def __init__(self, output: Output, delimiter: str, decimal_comma: Callable[[], bool]) -> None:
+        super().__init__(output)
         self._delimiter, self._decimal_comma = delimiter, decimal_comma
         self._comma: bool | None = None
-        self._tabulate = lambda batch: batch.rows
-        header = reader.header if isinstance(reader, DelimitedReader) else reader.names
-        if reader.format == "jsonl":
-            schema, self._tabulate = typed_table(reader)
-            header, self.names = schema.names, free_names(results, schema.names)
-        header = self._inert(pa.array(header, pa.string())).to_pylist()
+        reader = output.reader
+        header, self._tabulate = plain_table(reader, output.first)
+        self.names = free_names(output.results, [*reader.names, *header])
+        header = self._inert(pa.array(header, pa.string()), reader).to_pylist()
         # Excel reads accents in UTF-8 only after a byte-order mark.
-        mark = "\ufeff" if reader.delimiter and reader.source.encoding != "utf-8" else ""
+        mark = "\ufeff" if reader.delimiter and reader.encoding != "utf-8" else ""
         self._write_lines(pa.array([mark + join_fields(header + self.names, delimiter)]))
 
     def write(self, scored: Scored, rows: Indices) -> None:
-        if self._delimiter == self._reader.delimiter:
-            parts = [_take(scored.batch.original, rows)]
+        batch = scored.batch
+        if self._delimiter == self._reader.delimiter and not isinstance(batch.original, pa.Table):
+            parts = [_take(batch.original, rows)]
         else:
-            table = _take(self._tabulate(scored.batch), rows)
-            texts = (self._inert(column_text(column.combine_chunks())) for column in table.columns)
+            table = _take(self._tabulate(batch), rows)
+            texts = (
+                self._inert(column_text(column.combine_chunks()), batch.origin) for column in table.columns
+            )
             parts = [quote(text, self._delimiter) for text in texts]
         if self._comma is None:
             self._comma = self._delimiter != "," and self._decimal_comma()
@@ -106,9 +115,9 @@ class DelimitedWriter(Writer):
             parts.append(text)
         self._write_lines(pc.binary_join_element_wise(*parts, self._delimiter, null_handling="replace"))
 
-    def _inert(self, text: pa.Array) -> pa.Array:
-        """Text from JSON or Parquet must not turn into a formula when a spreadsheet opens the CSV."""
-        if self._reader.delimiter or not (formulas := pc.match_substring_regex(text, _FORMULA)).true_count:
+    def _inert(self, text: pa.Array, origin: Reader) -> pa.Array:
+        """Text from any other format must not turn into a formula when a spreadsheet opens the CSV."""
+        if origin.delimiter or not (formulas := pc.match_substring_regex(text, _FORMULA)).true_count:
             return text
         self.notes.add(
             "Text that a spreadsheet would run as a formula was written with a leading apostrophe."
@@ -132,13 +141,13 @@ class JsonWriter(Writer):
 
     def _values(self, scored: Scored, name: str, rows: Indices) -> list[Any]:
         if name == "reasons":
-            return [[reason._asdict() for reason in reasons or ()] for reasons in scored.reasons[rows]]
+            return [[reason._asdict() for reason in reasons or ()] for reasons in scored.found.reasons[rows]]
         return self._result(scored, name, rows).to_pylist()
 
     def _objects(self, scored: Scored, rows: Indices) -> list[tuple[bytes, Collection[str]]]:
         """Each row as a JSON object, with the names that it has taken if they may differ from row to row."""
         batch = scored.batch
-        if self._reader.format == "jsonl":
+        if self._reader.has_records:
             texts = _take(batch.original, rows).to_pylist()
             return [
                 (self._encode({"raw": text}), ())
@@ -146,30 +155,32 @@ class JsonWriter(Writer):
                 else (text.encode(), {name.partition(".")[0] for name in batch.rows[index]})
                 for index, text in zip(rows.tolist(), texts, strict=True)
             ]
-        table = _take(batch.rows if self._reader.delimiter else batch.original, rows)
+        table = _take(batch.rows if self._reader.is_text else batch.original, rows)
         columns = [self._json_values(column) for column in table.columns]
         names = table.column_names
         return [(self._encode(dict(zip(names, row, strict=True))), ()) for row in zip(*columns, strict=True)]
 
     def _json_values(self, column: pa.ChunkedArray) -> list[Any]:
-        if self._reader.delimiter:
+        if self._reader.is_text:
             is_number = re.compile(NUMBER, re.ASCII).fullmatch
-            return [msgspec.Raw(text) if is_number(text) else text or None for text in column.to_pylist()]
+            return [
+                msgspec.Raw(text) if text and is_number(text) else text or None for text in column.to_pylist()
+            ]
         return (column.cast(pa.string()) if pa.types.is_temporal(column.type) else column).to_pylist()
 
 
 class ParquetWriter(Writer):
     _GROUP_BYTES = 1 << 24
 
-    def __init__(self, stream: Any, reader: Reader, results: Sequence[str]) -> None:
+    def __init__(self, output: Output) -> None:
         import pyarrow.parquet
 
-        super().__init__(stream, reader, results)
-        schema, self._tabulate = typed_table(reader)
-        self.names = free_names(results, schema.names)
-        for name, result in zip(self.names, results, strict=True):
+        super().__init__(output)
+        schema, self._tabulate = typed_table(output.reader, output.first)
+        self.names = free_names(output.results, schema.names)
+        for name, result in zip(self.names, output.results, strict=True):
             schema = schema.append(pa.field(name, _TYPES.get(result, pa.string())))
-        self._file = pyarrow.parquet.ParquetWriter(stream, schema)
+        self._file = pyarrow.parquet.ParquetWriter(output.stream, schema)
         self._held: list[pa.Table] = []
         self._held_bytes = 0
 

@@ -5,27 +5,14 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from streamlof.cli.options import ModelOptions
+from streamlof.io.options import ReadOptions
 
 
 @dataclasses.dataclass(frozen=True)
-class ReadOptions:
-    """What the user settled about the input. None means: tell it from the input."""
-
-    format: str | None = None
-    encoding: str | None = None
-    delimiter: str | None = None
-    header_line: int | None = None
-    columns: Sequence[str] = ()
-    decimal: str | None = None
-    time_format: str | None = None
-    missing: Sequence[str] = ()
-
-
-@dataclasses.dataclass(frozen=True)
-class Job:
-    source: Path
+class Request:
+    sources: Sequence[Path]
     model: ModelOptions
-    reading: ReadOptions = ReadOptions()
+    reading: ReadOptions = dataclasses.field(default_factory=ReadOptions)
     writes_rows: bool = True
     output: Path | None = None  # None is standard output
     output_format: str | None = None

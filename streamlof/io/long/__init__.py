@@ -1,0 +1,1 @@
+"""Long tables, with one row for each reading: (time, tag, value)."""
