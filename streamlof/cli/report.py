@@ -24,7 +24,7 @@ class ReportOutput:
 
         self._times = times = preparer.times
         self._others = [name for name in reader.names if name in preparer.left_out][:_MOST_SHOWN]
-        self._recorder = stack.enter_context(Recorder(times and times.name, keys, unit=reader.unit))
+        self._recorder = stack.enter_context(Recorder(times.name if times else None, keys, unit=reader.unit))
         self._file = stack.enter_context(closing(Destination(path)))
 
     def add(self, scored: Scored, labels: NDArray[np.int8] | None) -> None:

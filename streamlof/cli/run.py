@@ -19,7 +19,7 @@ from streamlof.cli.tally import Tally
 from streamlof.cli.terminal import Terminal, accuracy_figures
 from streamlof.fields.schema import GAP
 from streamlof.io.errors import InputError, Message, Stopped
-from streamlof.io.prepare import Prepared
+from streamlof.io.prepare import CARRIED, Prepared
 from streamlof.io.scored import Scored
 from streamlof.io.stream import make_preparer, open_input
 from streamlof.io.writing.destination import check_distinct
@@ -66,7 +66,8 @@ class _Run:
         options, reading, label = request.model, request.reading, request.label
         saved = state.load(request.state) if request.state and request.state.exists() else None
         fields, keys = parts_of(saved) if saved else (options.fields(), [options.key] if options.key else [])
-        opened = open_input(request.sources, reading, options.time or fields.time, keys, stop)
+        time_column = options.time or (None if fields.time is None else str(fields.time))
+        opened = open_input(request.sources, reading, time_column, keys, stop)
         self._reader, self._preview = reader, preview = stack.enter_context(opened)
         self._model = model_for(options, saved, request.state, reader, preview)
         fields, keys = parts_of(self._model)
@@ -107,6 +108,8 @@ class _Run:
         return 128 + stop.signal_number if stop.signal_number else BAD_ROWS if self._tally.bad else 0
 
     def _score(self, prepared: Prepared) -> tuple[Prepared, Any, dict[str, str]]:
+        if CARRIED in getattr(prepared.rows, "column_names", ()):
+            prepared.rows = prepared.rows.drop_columns(CARRIED)  # type: ignore[union-attr]
         found = self._model.detect_many(prepared.rows, errors="mark", learn=self._request.learn)
         return prepared, found, dict(self._model.roles)
 

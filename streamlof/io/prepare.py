@@ -105,8 +105,10 @@ class Preparer:
             self.times = None
             self._note("time", Message("The times are not used. ", error.message))
             return None
-        written = self.times.text(batch) if times.null_count else None
-        for index in pc.indices_nonzero(times.is_null()).to_pylist() if written else ():
+        if not times.null_count:
+            return times
+        written = self.times.text(batch)
+        for index in pc.indices_nonzero(times.is_null()).to_pylist():
             text = written[index].as_py()
             problem = f"{text!r} is not a time" if present([text]) else "the time is missing"
             if not self._fields.time and index not in batch.errors:

@@ -57,7 +57,7 @@ def make_preparer(
     if label and label in (*keys, fields.time, *(fields.features or ())):
         raise InputError(Option("label", label), " cannot also be the key, the time or a feature.")
     preparer = Preparer(reader, options, preview, fields, keys, label)
-    others = {*keys, *preparer.left_out, fields.time}
+    others = {*keys, *preparer.left_out, str(fields.time)}
     first = preview.first.rows if preview.first else None
     usual = min(first[:10], key=len) if isinstance(first, list) else preview.samples
     if (count := sum(name not in others for name in usual)) > MOST_FEATURES:

@@ -37,8 +37,9 @@ class Times:
         def rest() -> Iterator[pa.Array]:
             yield from map(self.text, self._reader.look_ahead())
 
-        is_table = isinstance(batch.rows, pa.Table)
-        if is_table and pa.types.is_timestamp(batch.rows.schema.field(self.name).type):
+        if not isinstance(batch.rows, list) and pa.types.is_timestamp(
+            batch.rows.schema.field(self.name).type
+        ):
             times = batch.rows[self.name].combine_chunks()
         else:
             times = self._column.read(self.text(batch), rest())

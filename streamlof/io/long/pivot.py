@@ -109,7 +109,8 @@ def _wide_rows(blocks: Iterable[list[Reading]]) -> Iterator[list[_WideRow]]:
     """A row is given out once a reading of another time comes. A tag's second reading starts another."""
     last: dict[str, dict[str, str | None]] = {}  # by key, the values to carry forward
     numeric: set[str] = set()
-    now, at_now = None, []  # the rows of the latest time, in order
+    now: int | None = None
+    at_now: list[_WideRow] = []  # the rows of the latest time, in order
     by_key: dict[str, list[_WideRow]] = {}
 
     def close() -> list[_WideRow]:

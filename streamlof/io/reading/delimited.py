@@ -95,7 +95,8 @@ class DelimitedReader(TableReader):
         lines = lines_of(text)
         rows = list(split_rows(lines, self._dialect, final))
         used = rows[-1].end if rows else 0
-        cells, originals, numbers, errors = [], [], [], {}
+        cells: list[list[str]] = []
+        originals, numbers, errors = [], [], {}
         for row in rows:
             line = self._line + row.start
             if row.blank or (fields := self._as_data(row.fields, line)) is None:

@@ -203,7 +203,7 @@ def _completed(header: list[str], stack: list[list[str]], shape: Shape) -> list[
         header[shape.time] = next((row[shape.time] for row in stack if row[shape.time].strip()), "time")
     repeated = {name for name in header if name.strip() and header.count(name) > 1}
     for row in stack if repeated and len(header) == shape.width else ():
-        groups = itertools.accumulate(map(str.strip, row), lambda left, cell: cell or left)  # merged cells
+        groups = itertools.accumulate([cell.strip() for cell in row], _over_merged_cells)
         whole = [
             f"{g} {name}".strip() if name in repeated else name
             for g, name in zip(groups, header, strict=True)
@@ -211,6 +211,10 @@ def _completed(header: list[str], stack: list[list[str]], shape: Shape) -> list[
         if all(whole.count(name) == 1 for name in whole if name.strip()):
             return whole
     return header
+
+
+def _over_merged_cells(left: str, cell: str) -> str:
+    return cell or left
 
 
 def _fit_header(header: Row, data: list[Row]) -> tuple[list[str], bool]:
