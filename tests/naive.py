@@ -1,18 +1,21 @@
 """Slow, obvious versions of what the engine computes. Nothing here imports the package.
 
 `rows` is a 2-D array, oldest row first. A column listed in `categories` holds codes, and unequal
-codes differ by one unit.
+codes differ by one unit. `scales` has each column's weight, and the most that it can add.
 """
 
 import numpy as np
 
 
-def distances(a, b, metric, categories=()):
+def distances(a, b, metric, categories=(), scales=None):
     total = np.zeros((len(a), len(b)))
     for column in range(a.shape[1]):
         gap = np.abs(a[:, column, None] - b[None, :, column])
         if column in categories:
             gap = (gap > 0).astype(float)
+        if scales is not None:
+            weight, cap = scales[column]
+            gap = np.minimum(gap * weight, cap)
         if metric == "chebyshev":
             total = np.maximum(total, gap)
         else:
@@ -28,19 +31,22 @@ def ranks(apart):
 class Window:
     """The definitions, from the full matrix of distances. A row is infinitely far from itself."""
 
-    def __init__(self, rows, metric="euclidean", categories=()):
-        self.rows, self.metric, self.categories = np.asarray(rows, dtype=float), metric, categories
-        self.apart = distances(self.rows, self.rows, metric, categories)
+    def __init__(self, rows, metric="euclidean", categories=(), scales=None):
+        self.rows, self.metric = np.asarray(rows, dtype=float), metric
+        self.categories, self.scales = categories, scales
+        self.apart = distances(self.rows, self.rows, metric, categories, scales)
         np.fill_diagonal(self.apart, np.inf)
 
     def __len__(self):
         return len(self.rows)
 
     def distances_to(self, new):
-        return distances(np.array([new], dtype=float), self.rows, self.metric, self.categories)[0]
+        return distances(np.array([new], dtype=float), self.rows, self.metric, self.categories, self.scales)[
+            0
+        ]
 
     def joined_by(self, new):
-        return Window(np.vstack([self.rows, new]), self.metric, self.categories)
+        return Window(np.vstack([self.rows, new]), self.metric, self.categories, self.scales)
 
     def all_equal(self):
         return bool((self.rows == self.rows[0]).all())
@@ -121,7 +127,7 @@ class Window:
         return weights[weights > 0]
 
     def nof_k(self):
-        distinct = Window(np.unique(self.rows, axis=0), self.metric, self.categories)
+        distinct = Window(np.unique(self.rows, axis=0), self.metric, self.categories, self.scales)
         rank = ranks(distinct.apart)
         np.fill_diagonal(rank, np.inf)
         r, unwanted = 0, len(distinct)

@@ -24,20 +24,23 @@ _WORD = ir.IntType(64)
 
 
 class _LanesType(types.Type):
-    pass
+    def __init__(self, name: str, element: Any) -> None:
+        super().__init__(name)
+        self.element = element
 
 
 @register_model(_LanesType)
 class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: Any) -> None:
-        super().__init__(manager, kind, _VECTOR)
+        super().__init__(manager, kind, ir.VectorType(manager[kind.element].get_value_type(), LANES))
 
 
-_lanes = _LanesType("Lanes")
+_lanes = _LanesType("Lanes", types.float64)
 Lanes = Annotated[Any, _lanes]
+WORDS = _LanesType("Words", types.uint32)  # `words.py` has its operations
 
 
-def _operation(result: Any, *operands: Any) -> Callable[[Callable[..., Any]], Any]:
+def operation(result: Any, *operands: Any) -> Callable[[Callable[..., Any]], Any]:
     """Make a kernel function from a function that emits its instructions."""
 
     def define(emit: Callable[..., Any], name: Any = None) -> Any:
@@ -61,28 +64,36 @@ def _llvm(builder: Any, name: str, result: Any, *args: Any) -> Any:
     return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), args)
 
 
+def as_mask(builder: Any, truths: Any) -> Any:
+    return builder.zext(builder.bitcast(truths, ir.IntType(LANES)), _WORD)
+
+
 def _compare(builder: Any, relation: str, a: Any, b: Any) -> Any:
-    return builder.zext(builder.bitcast(builder.fcmp_ordered(relation, a, b), ir.IntType(LANES)), _WORD)
+    return as_mask(builder, builder.fcmp_ordered(relation, a, b))
 
 
-def _chosen(builder: Any, mask: Any) -> Any:
+def broadcast(builder: Any, value: Any) -> Any:
+    first = builder.insert_element(ir.VectorType(value.type, LANES)(ir.Undefined), value, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), LANES)(None))
+
+
+def chosen(builder: Any, mask: Any) -> Any:
     return builder.bitcast(builder.trunc(mask, ir.IntType(LANES)), _MASK)
 
 
-_arithmetic: Any = _operation(_lanes, _lanes, _lanes)
-_comparison = _operation(types.int64, _lanes, _lanes)
+_arithmetic: Any = operation(_lanes, _lanes, _lanes)
+_comparison = operation(types.int64, _lanes, _lanes)
 _arithmetic(ir.IRBuilder.fadd, operator.add)
 _arithmetic(ir.IRBuilder.fsub, operator.sub)
 _arithmetic(ir.IRBuilder.fmul, operator.mul)
 
 
-@_operation(_lanes, types.float64)
+@operation(_lanes, types.float64)
 def splat(builder: Any, value: Any) -> Any:
-    first = builder.insert_element(_VECTOR(ir.Undefined), value, ir.IntType(32)(0))
-    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), LANES)(None))
+    return broadcast(builder, value)
 
 
-@_operation(_lanes, _lanes)
+@operation(_lanes, _lanes)
 def magnitude(builder: Any, a: Any) -> Any:
     return _llvm(builder, f"llvm.fabs.v{LANES}f64", _VECTOR, a)
 
@@ -113,31 +124,44 @@ def at_most(builder: Any, a: Any, b: Any) -> Any:
     return _compare(builder, "<=", a, b)
 
 
-@_operation(_lanes, _lanes, types.int64)
+@operation(_lanes, _lanes, types.int64)
 def only(builder: Any, a: Any, mask: Any) -> Any:
     """`a` in the lanes of the mask and NaN, which fails every comparison, in the others."""
-    return builder.select(_chosen(builder, mask), a, _VECTOR([float("nan")] * LANES))
+    return builder.select(chosen(builder, mask), a, _VECTOR([float("nan")] * LANES))
 
 
-@_operation(types.float64, _lanes)
+@operation(types.float64, _lanes)
 def least(builder: Any, a: Any) -> Any:
     """The smallest lane that is not NaN."""
     return _llvm(builder, f"llvm.vector.reduce.fmin.v{LANES}f64", ir.DoubleType(), a)
 
 
-@_operation(types.int64, types.int64)
+@operation(types.int64, types.int64)
 def count_lanes(builder: Any, mask: Any) -> Any:
     return builder.ctpop(mask)
 
 
-@_operation(types.int64, types.int64)
+@operation(types.int64, types.int64)
 def first_lane(builder: Any, mask: Any) -> Any:
     return builder.cttz(mask, cgutils.false_bit)
 
 
-@_operation(types.int64, types.float64)
+@operation(types.int64, types.float64)
 def float_bits(builder: Any, value: Any) -> Any:
     return builder.bitcast(value, _WORD)
+
+
+@intrinsic
+def either(_: Any, condition: Any, a: Any, b: Any) -> Any:
+    """`a if condition else b`, where a branch would often be mispredicted."""
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        choice = builder.select(*args)
+        choice.set_metadata("unpredictable", builder.module.add_metadata([]))
+        return choice
+
+    kind = types.unliteral(a)
+    return kind(types.boolean, kind, kind), lower
 
 
 @inlined
@@ -156,20 +180,23 @@ def _span(context: Any, builder: Any, kind: Any, array: Any, start: Any, count: 
 
 @intrinsic
 def load(_: Any, array: Any, start: Any) -> Any:
+    """`Lanes` from an array of floats, or `Words` from one of ids."""
+    kind = _lanes if array.dtype == types.float64 else WORDS
+
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         pointer = _span(context, builder, array, args[0], args[1], _WORD(LANES))
-        return builder.load(builder.bitcast(pointer, _VECTOR.as_pointer()), align=8)
+        return builder.load(builder.bitcast(pointer, context.get_value_type(kind).as_pointer()), align=4)
 
-    return _lanes(types.float64[::1], types.int64), lower
+    return kind(kind.element[::1], types.int64), lower
 
 
 @intrinsic
 def store(_: Any, array: Any, start: Any, value: Any) -> Any:
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> None:
         pointer = _span(context, builder, array, args[0], args[1], _WORD(LANES))
-        builder.store(args[2], builder.bitcast(pointer, _VECTOR.as_pointer()), align=8)
+        builder.store(args[2], builder.bitcast(pointer, args[2].type.as_pointer()), align=4)
 
-    return types.void(types.float64[::1], types.int64, _lanes), lower
+    return types.void(value.element[::1], types.int64, value), lower
 
 
 @intrinsic
@@ -181,7 +208,7 @@ def slide(_: Any, array: Any, start: Any, source: Any, mask: Any) -> Any:
         here, there = (_span(context, builder, array, args[0], at, _WORD(LANES)) for at in args[1:3])
         old, moved = (builder.load(builder.bitcast(pointer, vector), align=4) for pointer in (here, there))
         builder.store(
-            builder.select(_chosen(builder, args[3]), moved, old), builder.bitcast(here, vector), align=4
+            builder.select(chosen(builder, args[3]), moved, old), builder.bitcast(here, vector), align=4
         )
 
     return types.void(array, types.int64, types.int64, types.int64), lower

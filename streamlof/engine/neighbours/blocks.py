@@ -1,4 +1,4 @@
-"""Where a window's distinct rows lie in memory: in blocks of 32, column by column.
+"""Where a window's distinct rows lie in memory: one by one, and snapped to the grid in blocks of 32.
 
 In the flat layout a node's place is its number, and a search reads every block. In the boxed layout
 near rows share a block and near blocks share a group of 32, each with a bounding box that lets a search
@@ -8,12 +8,13 @@ skip it. The layout changes how long a search takes, never what it finds.
 import numpy as np
 
 from streamlof.engine.arrays import floats, ids, ints
-from streamlof.engine.jit.compiler import allocator, inlined, kernel, signed
-from streamlof.engine.jit.lanes import LANES
+from streamlof.engine.jit.compiler import allocator, inlined, kernel, signed, unsigned
+from streamlof.engine.jit.lanes import LANES, move
 from streamlof.engine.jit.structs import Floats, Ids, Ints, new, struct
-from streamlof.engine.neighbours.metric import Metric
+from streamlof.engine.neighbours.grid import Grid, limit_of, new_grid, snap
+from streamlof.engine.neighbours.metric import Metric, reduced_bound
 
-NO_BOUND = -1.0  # the bound of a node without a list: no row is within it
+NO_LIST = -1.0  # the radius of a node whose list has not been needed yet: no row is within it
 
 
 @struct
@@ -22,7 +23,7 @@ class Boxes:
 
     low: Floats
     high: Floats
-    bounds: Floats  # the widest bound of a node inside
+    radii: Floats  # the widest radius of a node inside, reduced
     used: Ints  # for each 32 boxes, the mask of those that hold something
 
 
@@ -32,8 +33,11 @@ class Blocks:
     width: int
     nodes: int
     extent: int  # no block from this one on is in use
-    points: Floats
-    bounds: Floats  # for each place, the reduced radius of its node's neighbour list
+    rows: Floats  # node by node
+    radii: Floats  # of each node's neighbour list
+    grid: Grid
+    points: Ids  # the snapped rows, block by block and then pair of columns by pair
+    limits: Ids  # for each place, its node's radius as a limit on the grid
     filled: Ints  # for each block, the mask of places in use
     node_at: Ids
     place_of: Ids
@@ -58,7 +62,7 @@ def _new_boxes(count: int, width: int) -> Boxes:
     places = blocks_for(count) * LANES
     boxes.low = floats(places * width, np.inf)
     boxes.high = floats(places * width, -np.inf)
-    boxes.bounds = floats(places, NO_BOUND)
+    boxes.radii = floats(places, NO_LIST)
     boxes.used = ints(blocks_for(count))
     return boxes
 
@@ -67,8 +71,8 @@ def _new_boxes(count: int, width: int) -> Boxes:
 def make_room(blocks: Blocks, count: int, boxed: bool) -> None:
     """Start again with `count` empty blocks."""
     blocks.nodes = blocks.extent = 0
-    blocks.points = floats(count * LANES * blocks.width, 0.0)
-    blocks.bounds = floats(count * LANES, NO_BOUND)
+    blocks.points = ids(count * LANES * len(blocks.grid.point))
+    blocks.limits = ids(count * LANES)
     blocks.filled = ints(count)
     blocks.node_at = ids(count * LANES)
     blocks.boxed = boxed
@@ -82,6 +86,8 @@ def new_blocks(metric: Metric, capacity: int) -> Blocks:
     blocks = new(Blocks)
     blocks.metric = metric
     blocks.width = len(metric.weights)
+    blocks.rows, blocks.radii = floats(capacity * blocks.width, 0.0), floats(capacity, NO_LIST)
+    blocks.grid = new_grid(metric)
     blocks.place_of = ids(capacity)
     make_room(blocks, blocks_for(capacity), False)
     return blocks
@@ -99,33 +105,44 @@ def _stretch(boxes: Boxes, box: int, x: Floats) -> None:
 @kernel
 def clear_box(boxes: Boxes, box: int, width: int) -> None:
     boxes.used[box // LANES] &= ~(1 << box % LANES)
-    boxes.bounds[box] = NO_BOUND
+    boxes.radii[box] = NO_LIST
     for j in range(width):
         at = offset(width, box, j)
         boxes.low[at], boxes.high[at] = np.inf, -np.inf
 
 
 @inlined
-def set_bound(blocks: Blocks, node: int, bound: float) -> None:
+def set_radius(blocks: Blocks, node: int, radius: float) -> None:
     place = signed(blocks.place_of[node])
-    blocks.bounds[place] = bound
-    if blocks.boxed:
-        of_blocks, of_groups = blocks.block_boxes.bounds, blocks.group_boxes.bounds
+    blocks.radii[node], blocks.limits[place] = radius, limit_of(blocks.grid, radius)
+    if blocks.boxed and radius != NO_LIST:
+        bound = reduced_bound(blocks.metric, radius)
+        of_blocks, of_groups = blocks.block_boxes.radii, blocks.group_boxes.radii
         of_blocks[place // LANES] = max(of_blocks[place // LANES], bound)
         of_groups[place // LANES**2] = max(of_groups[place // LANES**2], bound)
 
 
 @kernel
-def put(blocks: Blocks, node: int, x: Floats, place: int) -> None:
-    block = place // LANES
-    for j in range(len(x)):
-        blocks.points[offset(len(x), place, j)] = x[j]
-    blocks.bounds[place] = NO_BOUND
+def snap_node(blocks: Blocks, node: int) -> None:
+    """Put a node that has a place on the grid as it stands."""
+    point, start = blocks.grid.point, node * blocks.width
+    snap(blocks.grid, blocks.rows[start : start + blocks.width])
+    first = offset(len(point), blocks.place_of[node], 0)
+    for pair in range(len(point)):
+        blocks.points[unsigned(first + pair * LANES)] = point[pair]
+    set_radius(blocks, node, blocks.radii[node])
+
+
+@kernel
+def put(blocks: Blocks, node: int, place: int) -> None:
+    """Give a place to a node that has its row and its radius."""
+    block, x = place // LANES, blocks.rows[node * blocks.width : (node + 1) * blocks.width]
     blocks.filled[block] |= 1 << place % LANES
     blocks.node_at[place] = node
     blocks.place_of[node] = place
     blocks.nodes += 1
     blocks.extent = max(blocks.extent, block + 1)
+    snap_node(blocks, node)
     if blocks.boxed:
         _stretch(blocks.block_boxes, block, x)
         _stretch(blocks.group_boxes, block // LANES, x)
@@ -144,13 +161,12 @@ def take_out(blocks: Blocks, node: int) -> None:
 
 @inlined
 def coordinate(blocks: Blocks, node: int, column: int) -> float:
-    return blocks.points[offset(blocks.width, blocks.place_of[node], column)]
+    return blocks.rows[node * blocks.width + column]
 
 
 @kernel
 def read_row(blocks: Blocks, node: int, row: Floats) -> None:
-    for j in range(len(row)):
-        row[j] = coordinate(blocks, node, j)
+    move(blocks.rows, node * blocks.width, row, 0, blocks.width)
 
 
 @allocator

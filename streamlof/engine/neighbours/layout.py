@@ -4,19 +4,18 @@ import math
 
 import numpy as np
 
-from streamlof.engine.arrays import floats, ids, ints, scramble, select
-from streamlof.engine.jit.compiler import allocator, inlined, kernel, signed
+from streamlof.engine.arrays import floats, ints, scramble, select
+from streamlof.engine.jit.compiler import allocator, inlined, kernel
 from streamlof.engine.jit.lanes import EVERY_LANE, LANES, Lanes, at_most, first_lane, least, move, only, splat
 from streamlof.engine.jit.structs import Floats, Ids, Ints
 from streamlof.engine.neighbours.blocks import (
+    NO_LIST,
     Blocks,
     Boxes,
     blocks_for,
     make_room,
     nodes_in,
     put,
-    read_row,
-    set_bound,
     take_out,
 )
 from streamlof.engine.neighbours.metric import Metric, to_boxes, weighted_gap
@@ -83,12 +82,10 @@ def _split(order: Ids, keys: Floats, scratch: Floats, count: int) -> None:
 
 
 @allocator
-def _kd_order(metric: Metric, rows: Floats, count: int, parts: int) -> Ids:
-    """The order in which each of `parts` equal runs of rows is a leaf of a k-d tree."""
-    width = len(metric.weights)
-    order, keys, scratch = ids(count), floats(count, 0.0), floats(count, 0.0)
-    for i in range(count):
-        order[i] = i
+def _sort_as_leaves(metric: Metric, rows: Floats, order: Ids, parts: int) -> None:
+    """Reorder nodes so that each of `parts` equal runs is a leaf of a k-d tree."""
+    width, count = len(metric.weights), len(order)
+    keys, scratch = floats(count, 0.0), floats(count, 0.0)
     half = 1
     while 2 * half < parts:
         half *= 2
@@ -100,48 +97,35 @@ def _kd_order(metric: Metric, rows: Floats, count: int, parts: int) -> Ids:
                 keys[i] = rows[order[i] * width + column]
             _split(order[start:stop], keys[start:stop], scratch, count * (first + half) // parts - start)
         half //= 2
-    return order
 
 
 @allocator
-def _lift(blocks: Blocks, nodes: Ids) -> tuple[Floats, Floats]:
-    """Take nodes out of their places; return their rows and their bounds."""
-    width = blocks.width
-    rows, bounds = floats(len(nodes) * width, 0.0), floats(len(nodes), 0.0)
-    for i in range(len(nodes)):
-        read_row(blocks, nodes[i], rows[i * width : (i + 1) * width])
-        bounds[i] = blocks.bounds[blocks.place_of[nodes[i]]]
-        take_out(blocks, nodes[i])
-    return rows, bounds
-
-
-@allocator
-def _spread_over(blocks: Blocks, nodes: Ids, rows: Floats, bounds: Floats, groups: Ints) -> None:
-    """Share lifted nodes among empty groups. With no groups, each goes to its flat place."""
-    count, width = len(nodes), blocks.width
+def _spread_over(blocks: Blocks, nodes: Ids, groups: Ints) -> None:
+    """Share nodes that have no place among empty groups."""
+    count = len(nodes)
     parts = max(1, min(len(groups) * LANES, 2 * count // _BLOCK_FILL))
-    order = _kd_order(blocks.metric, rows, count, parts)
+    _sort_as_leaves(blocks.metric, blocks.rows, nodes, parts)
     for part in range(parts):
-        start = count * part // parts
-        for lane in range(count * (part + 1) // parts - start):
-            i = order[start + lane]
-            place = signed(nodes[i])
-            if len(groups):  # lanes go round from block to block, so that a search's classes fill evenly
-                place = (groups[part // LANES] * LANES + part % LANES) * LANES + (start + lane) % LANES
-            put(blocks, nodes[i], rows[i * width : (i + 1) * width], place)
-            set_bound(blocks, nodes[i], bounds[i])
+        block = groups[part // LANES] * LANES + part % LANES
+        # Lanes go round from block to block, so that a search's classes fill evenly.
+        for i in range(count * part // parts, count * (part + 1) // parts):
+            put(blocks, nodes[i], block * LANES + i % LANES)
 
 
 @allocator
 def lay_out(blocks: Blocks, boxed: bool) -> None:
     """Give every node a new place, in the boxed layout or the flat one."""
     nodes = nodes_in(blocks, 0, blocks.extent)
-    rows, bounds = _lift(blocks, nodes)
-    groups = ints(len(nodes) // (_BLOCK_FILL * LANES) + 1 if boxed else 0)
+    if not boxed:
+        make_room(blocks, blocks_for(len(blocks.place_of)), False)
+        for node in nodes:
+            put(blocks, node, node)
+        return
+    groups = ints(len(nodes) // (_BLOCK_FILL * LANES) + 1)
     for group in range(len(groups)):
         groups[group] = group
-    make_room(blocks, (2 * len(groups) + 2) * LANES if boxed else blocks_for(len(blocks.place_of)), boxed)
-    _spread_over(blocks, nodes, rows, bounds, groups)
+    make_room(blocks, (2 * len(groups) + 2) * LANES, True)
+    _spread_over(blocks, nodes, groups)
 
 
 @allocator
@@ -157,8 +141,9 @@ def _relieve(blocks: Blocks, group: int) -> None:
         if groups[1] == len(used):
             lay_out(blocks, True)
             return
-    rows, bounds = _lift(blocks, nodes)
-    _spread_over(blocks, nodes, rows, bounds, groups)
+    for node in nodes:
+        take_out(blocks, node)
+    _spread_over(blocks, nodes, groups)
 
 
 @kernel
@@ -170,4 +155,6 @@ def add_row(blocks: Blocks, node: int, x: Floats) -> None:
             _relieve(blocks, block // LANES)
             block = _nearest_block(blocks, x)
         place = block * LANES + first_lane(~blocks.filled[block])
-    put(blocks, node, x, place)
+    move(x, 0, blocks.rows, node * len(x), len(x))
+    blocks.radii[node] = NO_LIST
+    put(blocks, node, place)

@@ -9,13 +9,15 @@ from typing import Annotated, Any
 import numpy as np
 
 from streamlof.engine.arrays import floats, ids
-from streamlof.engine.jit.compiler import allocator, inlined, kernel
+from streamlof.engine.jit.compiler import allocator, inlined, kernel, unsigned
 from streamlof.engine.jit.lanes import (
     LANES,
     below,
     count_lanes,
+    either,
     equal,
     first_lane,
+    float_bits,
     lanes_below,
     load,
     move,
@@ -25,9 +27,9 @@ from streamlof.engine.jit.lanes import (
     store,
 )
 from streamlof.engine.jit.structs import Floats, Ids, new, records, struct
-from streamlof.engine.neighbours.search import Found
+from streamlof.engine.jit.words import HIGHEST_WORD, equal_words, splat_word, words_at_most
+from streamlof.engine.neighbours.found import Found
 
-NO_LIST = -1.0  # the radius of a node whose list has not been needed yet
 _JUST_OVER = 1 + 1e-15
 _ENTRIES_IN_CACHE = 1 << 16
 _MARGIN = LANES + 16  # lanes reach past both ends of the arena
@@ -56,6 +58,7 @@ class Lists:
     members: Ids
     distances: Floats
     used: int
+    keys: Ids  # for sorting, like the next
     scratch: Floats
     cold: bool  # other models have had the cache since these lists were last read
 
@@ -64,18 +67,18 @@ class Lists:
 def new_lists(capacity: int) -> Lists:
     lists = new(Lists)
     lists.nodes = floats(capacity * _NODE_WORDS, 0.0).view(_NODE)
-    lists.scratch = floats(capacity + LANES, 0.0)
+    lists.keys, lists.scratch = ids(capacity + LANES), floats(capacity + LANES, 0.0)
     return lists
 
 
 @inlined
 def member(lists: Lists, node: int, entry: int) -> int:
-    return lists.members[lists.nodes[node].start + entry]
+    return lists.members[unsigned(lists.nodes[node].start + entry)]
 
 
 @inlined
 def distance_at(lists: Lists, node: int, entry: int) -> float:
-    return lists.distances[lists.nodes[node].start + entry]
+    return lists.distances[unsigned(lists.nodes[node].start + entry)]
 
 
 @kernel
@@ -100,12 +103,18 @@ def prefetch_ahead(lists: Lists, nodes: Ids, i: int) -> None:
         prefetch_lists(lists, nodes, i, min(i + LANES, len(nodes)))
 
 
+@inlined
+def _entries(room: int) -> int:
+    """A full list has one entry more, which holds a newcomer until the list is trimmed."""
+    return room + (room > 0)
+
+
 @allocator
 def _compact(lists: Lists, extra: int) -> None:
     """Move the lists to a new arena with `extra` free entries and more. It never outgrows a full graph."""
     live = listed = 0
     for node in range(len(lists.nodes)):
-        live += lists.nodes[node].room
+        live += _entries(lists.nodes[node].room)
         listed += lists.nodes[node].room > 0
     expected = min(2 * live, live * len(lists.nodes) // max(listed, 1))
     size = expected + live // 8 + 4 * extra + 2 * _MARGIN
@@ -116,7 +125,7 @@ def _compact(lists: Lists, extra: int) -> None:
         move(lists.members, own.start, members, lists.used, own.length)
         move(lists.distances, own.start, distances, lists.used, own.length)
         own.start = lists.used
-        lists.used += own.room
+        lists.used += _entries(own.room)
     lists.members, lists.distances = members, distances
 
 
@@ -127,10 +136,10 @@ def _reserve(lists: Lists, node: int, room: int) -> None:
     own.length = 0
     if not room <= own.room <= 2 * room:
         own.room = 0
-        if lists.used + room + _MARGIN > len(lists.members):
+        if lists.used + _entries(room) + _MARGIN > len(lists.members):
             _compact(lists, room)
         own.start, own.room = lists.used, room
-        lists.used += room
+        lists.used += _entries(room)
 
 
 @inlined
@@ -141,12 +150,14 @@ def _precedes(lists: Lists, a: int, b: int) -> bool:
 
 
 @inlined
-def _rank_among_ties(found: Found, fingerprints: Floats, i: int) -> int:
-    """Counts as `_precedes` does."""
+def _exact_rank(found: Found, fingerprints: Floats, i: int) -> int:
+    """Counts ties as `_precedes` does."""
     distance, fingerprint, rank = splat(found.distances[i]), splat(fingerprints[i]), 0
     for at in range(0, found.count, LANES):
         tied = equal(load(found.distances, at), distance)
-        rank += count_lanes(tied & below(load(fingerprints, at), fingerprint))
+        rank += count_lanes(
+            below(load(found.distances, at), distance) | tied & below(load(fingerprints, at), fingerprint)
+        )
         tied &= equal(load(fingerprints, at), fingerprint)
         while tied:
             rank += found.nodes[at + first_lane(tied)] < found.nodes[i]
@@ -157,22 +168,27 @@ def _rank_among_ties(found: Found, fingerprints: Floats, i: int) -> int:
 @kernel
 def sort_found(lists: Lists, found: Found, ordered: Found) -> None:
     """Put found nodes in list order. Each goes straight to its rank, which vector comparisons count."""
-    nodes, distances, count = found.nodes, found.distances, found.count
-    store(distances, count, splat(np.nan))
-    has_fingerprints = False
+    nodes, distances, count, keys = found.nodes, found.distances, unsigned(found.count), lists.keys
     for i in range(count):
-        distance = splat(distances[i])
-        rank = tied = 0
-        for at in range(0, count, LANES):
-            rank += count_lanes(below(load(distances, at), distance))
-            tied += count_lanes(equal(load(distances, at), distance))
-        if tied > 1:
-            for other in range(0 if has_fingerprints else count):
-                lists.scratch[other] = lists.nodes[nodes[other]].fingerprint
-            has_fingerprints = True
-            rank += _rank_among_ties(found, lists.scratch, i)
-        ordered.nodes[rank], ordered.distances[rank] = nodes[i], distances[i]
+        keys[i] = float_bits(distances[i]) >> 32  # in the order of the distances, with more ties
+    store(keys, count, splat_word(HIGHEST_WORD))
+    ranks, sorted_nodes, sorted_distances = 0, ordered.nodes, ordered.distances
+    for i in range(count):
+        key, rank, at = splat_word(keys[i]), 0, 0
+        while at < count:
+            rank += LANES - count_lanes(words_at_most(key, load(keys, at)))
+            at += LANES
+        sorted_nodes[unsigned(rank)], sorted_distances[unsigned(rank)] = nodes[i], distances[i]
+        ranks += rank
     ordered.count = count
+    if 2 * ranks == found.count * (found.count - 1):  # no two keys tie
+        return
+    store(distances, count, splat(np.nan))
+    for i in range(count):
+        lists.scratch[i] = lists.nodes[nodes[i]].fingerprint
+    for i in range(count):
+        rank = _exact_rank(found, lists.scratch, i)
+        sorted_nodes[unsigned(rank)], sorted_distances[unsigned(rank)] = nodes[i], distances[i]
 
 
 @inlined
@@ -211,39 +227,62 @@ def entries_closer(lists: Lists, node: int, distance: float) -> int:
 def _shift(lists: Lists, start: int, first: int, stop: int, by: int) -> None:
     """Of the 32 entries from `start`, replace those from `first` up to `stop` with the one `by` further."""
     mask = lanes_below(stop - start) & ~lanes_below(first - start)
-    slide(lists.members, start, start + by, mask)
-    slide(lists.distances, start, start + by, mask)
+    members, distances = lists.members, lists.distances
+    slide(members, start, start + by, mask)
+    slide(distances, start, start + by, mask)
 
 
 @inlined
 def insert(lists: Lists, node: int, newcomer: int, distance: float) -> None:
-    """Add a node that is within the radius. A full list gives up its farthest tie, and its radius shrinks."""
-    own, distances = lists.nodes[node], lists.distances
-    if own.length == own.room:
-        farthest = max(distance, distances[own.start + own.length - 1])
-        own.length = entries_closer(lists, node, farthest)
-        own.radius = distances[own.start + own.length - 1] if own.length else 0.0
-        if distance > own.radius:
-            if distance == farthest:
-                return
-            own.radius = distance
-    at, end = own.start + entries_closer(lists, node, distance), own.start + own.length
-    if distances[at] == distance:
-        for tie in range(at, own.start + entries_closer(lists, node, distance * _JUST_OVER)):
-            at += _precedes(lists, lists.members[tie], newcomer) & (distances[tie] == distance)
-    for start in range(end - own.length % LANES, own.start - 1, -LANES):
-        _shift(lists, start, at + 1, end + 1, -1)
-    lists.members[at], distances[at] = newcomer, distance
-    own.length += 1
+    """Add a node that is within the radius. The list must then be trimmed."""
+    own, members, distances = lists.nodes[node], lists.members, lists.distances
+    first, length = own.start, own.length
+    at = first + entries_closer(lists, node, distance)
+    if distances[unsigned(at)] == distance:
+        for tie in range(at, first + entries_closer(lists, node, distance * _JUST_OVER)):
+            at += _precedes(lists, members[tie], newcomer) & (distances[tie] == distance)
+    start = first + (length & -LANES)
+    while True:
+        _shift(lists, start, at + 1, first + length + 1, -1)
+        if start == first:
+            break
+        start -= LANES
+    members[unsigned(at)], distances[unsigned(at)] = newcomer, distance
+    own.length = length + 1
 
 
 @inlined
-def remove(lists: Lists, node: int, leaver: int, distance: float) -> None:
-    """Drop a node that is within the radius."""
+def trim(lists: Lists, node: int) -> None:
+    """A list that is over its room gives up its farthest tie, and its radius shrinks."""
     own = lists.nodes[node]
-    at = own.start + entries_closer(lists, node, distance)
-    while lists.members[at] != leaver:
-        at += 1
+    over = own.length > own.room
+    own.length -= over
+    farthest = distance_at(lists, node, own.length - 1)
+    if over & (farthest == distance_at(lists, node, own.length)):
+        own.length = entries_closer(lists, node, farthest)
+        farthest = distance_at(lists, node, own.length - 1)
+    own.radius = either(over, farthest, own.radius)
+
+
+@inlined
+def entry_of(lists: Lists, node: int, other: int) -> int:
+    """Where another node is in a list; at its length or past it if it is not there."""
+    own = lists.nodes[node]
+    entry = 0
+    while True:
+        run = first_lane(equal_words(load(lists.members, own.start + entry), splat_word(other)) | 1 << LANES)
+        entry += run
+        if run < LANES or entry >= own.length:
+            return entry
+
+
+@inlined
+def remove(lists: Lists, node: int, entry: int) -> None:
+    own = lists.nodes[node]
     own.length -= 1
-    for start in range(own.start, own.start + own.length, LANES):
-        _shift(lists, start, at, own.start + own.length, 1)
+    start, at, end = own.start, own.start + entry, own.start + own.length
+    while True:
+        _shift(lists, start, at, end, 1)
+        start += LANES
+        if start >= end:
+            break

@@ -1,4 +1,4 @@
-"""Distances. Each metric has one routine, which gives the same bits in both directions.
+"""Distances. Columns are summed in order, so a distance has the same bits in both directions.
 
 Scans compare *reduced* distances, which skip the Euclidean square root. Ties are decided on the
 finished distance alone.
@@ -7,15 +7,16 @@ finished distance alone.
 import math
 
 from streamlof.engine.arrays import floats
-from streamlof.engine.jit.compiler import allocator, inlined, kernel
+from streamlof.engine.jit.compiler import allocator, inlined, kernel, unsigned
 from streamlof.engine.jit.lanes import LANES, Lanes, greater, lesser, load, magnitude, splat
 from streamlof.engine.jit.structs import Floats, new, struct
+from streamlof.engine.neighbours.found import Found
 
 EUCLIDEAN, MANHATTAN, CHEBYSHEV = range(3)
 
 NEAREST = 1e-150  # rows that differ are at least this far apart, so that densities stay finite
 NO_CAP = 2e150  # the widest gap between two numbers; a sum of its squares cannot overflow
-_BOUND_MARGIN = 1 + 1e-6  # wider than any rounding in `finish`
+BOUND_MARGIN = 1 + 1e-6  # wider than any rounding in `finish`
 
 
 @struct
@@ -94,14 +95,56 @@ def to_boxes(metric: Metric, x: Floats, low: Floats, high: Floats, block: int) -
 
 
 @inlined
+def _finish(kind: int, splitter: float, reduced: float) -> float:
+    distance = math.sqrt(reduced) if kind == EUCLIDEAN else reduced
+    scaled = distance * splitter
+    return max(scaled - (scaled - distance), NEAREST)
+
+
+@inlined
 def finish(metric: Metric, reduced: float) -> float:
     """The distance between two rows that differ."""
-    distance = math.sqrt(reduced) if metric.kind == EUCLIDEAN else reduced
-    scaled = distance * metric.splitter
-    return max(scaled - (scaled - distance), NEAREST)
+    return _finish(metric.kind, metric.splitter, reduced)
+
+
+@inlined
+def _add_column(metric: Metric, kind: int, plain: bool, j: int, total: float, a: float, b: float) -> float:
+    gap = a - b if plain else weighted_gap(metric, j, a, b)
+    if kind == EUCLIDEAN:
+        return total + gap * gap
+    return total + abs(gap) if kind == MANHATTAN else max(total, abs(gap))
+
+
+@inlined
+def _to_rows(metric: Metric, kind: int, plain: bool, x: Floats, rows: Floats, found: Found) -> None:
+    nodes, distances, width = found.nodes, found.distances, unsigned(len(x))
+    for quad in range((found.count + 3) // 4):  # one sum alone would wait for each addition in turn
+        i = 4 * quad
+        a, b, c, d = nodes[i] * width, nodes[i + 1] * width, nodes[i + 2] * width, nodes[i + 3] * width
+        to_a = to_b = to_c = to_d = 0.0
+        for j in range(width):
+            to_a = _add_column(metric, kind, plain, j, to_a, rows[a + j], x[j])
+            to_b = _add_column(metric, kind, plain, j, to_b, rows[b + j], x[j])
+            to_c = _add_column(metric, kind, plain, j, to_c, rows[c + j], x[j])
+            to_d = _add_column(metric, kind, plain, j, to_d, rows[d + j], x[j])
+        distances[i], distances[i + 1], distances[i + 2], distances[i + 3] = to_a, to_b, to_c, to_d
+
+
+@kernel
+def measure(metric: Metric, x: Floats, rows: Floats, found: Found) -> None:
+    """Give the found nodes their distances from x, as if all differed from it. `rows` is by node."""
+    if metric.kind == EUCLIDEAN and metric.plain:
+        _to_rows(metric, EUCLIDEAN, True, x, rows, found)
+    elif metric.kind == MANHATTAN:
+        _to_rows(metric, MANHATTAN, False, x, rows, found)
+    else:
+        _to_rows(metric, metric.kind, False, x, rows, found)
+    distances, kind, splitter = found.distances, metric.kind, metric.splitter
+    for i in range(unsigned(found.count + LANES - 1 & -LANES)):  # whole vectors leave no slow remainder
+        distances[i] = _finish(kind, splitter, distances[i])
 
 
 @inlined
 def reduced_bound(metric: Metric, radius: float) -> float:
     """A reduced distance that no row within the radius exceeds."""
-    return (radius * radius if metric.kind == EUCLIDEAN else radius) * _BOUND_MARGIN
+    return (radius * radius if metric.kind == EUCLIDEAN else radius) * BOUND_MARGIN

@@ -8,7 +8,7 @@ import numpy as np
 from streamlof.engine.arrays import floats, quantile, tally
 from streamlof.engine.jit.compiler import allocator, inlined, kernel
 from streamlof.engine.jit.structs import Floats, Ints, new, struct
-from streamlof.engine.neighbours.graph import Graph, arrive, expire, load_row, new_graph, set_k
+from streamlof.engine.neighbours.graph import Graph, new_graph, set_k
 from streamlof.engine.neighbours.metric import Metric, new_metric, set_weight
 from streamlof.engine.neighbours.ring import (
     Ring,
@@ -20,6 +20,7 @@ from streamlof.engine.neighbours.ring import (
     rearrange,
     time_at,
 )
+from streamlof.engine.neighbours.upkeep import arrive, expire, load_row
 
 _SPARE_ROWS = 24
 
@@ -55,7 +56,6 @@ def drop_graph(window: Window) -> None:
 def _build(window: Window) -> None:
     ring = window.ring
     graph = new_graph(window.metric, min(ring.count + ring.count // 3 + _SPARE_ROWS, window.size + 1))
-    graph.full = window.size
     for position in range(ring.count):
         copy_row(ring, position, graph.row)
         load_row(graph, graph.row)
@@ -141,4 +141,5 @@ def graph_bytes(window: Window) -> int:
     if not window.built:
         return 0
     graph = window.graph
-    return 8 * len(graph.blocks.points) + 12 * len(graph.lists.members) + 180 * len(graph.counts) + 8500
+    rows = 8 * len(graph.blocks.rows) + 4 * len(graph.blocks.points)
+    return rows + 12 * len(graph.lists.members) + 180 * len(graph.counts) + 8500

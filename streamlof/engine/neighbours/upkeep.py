@@ -1,0 +1,117 @@
+"""Arrivals and expiries. Each repairs only the lists of the row's hosts."""
+
+import numpy as np
+
+from streamlof.engine.jit.compiler import inlined, kernel, signed
+from streamlof.engine.jit.structs import Floats
+from streamlof.engine.neighbours.blocks import read_row, take_out
+from streamlof.engine.neighbours.graph import (
+    NONE,
+    Graph,
+    bucket_of,
+    find_hosts,
+    find_node,
+    node_of,
+    probe,
+    publish,
+    settle,
+)
+from streamlof.engine.neighbours.layout import add_row
+from streamlof.engine.neighbours.lists import distance_at, entry_of, insert, prefetch_lists, remove
+from streamlof.engine.neighbours.search import sift_hosts
+
+
+@inlined
+def _note_change(graph: Graph) -> None:
+    graph.version += 1
+    graph.probe, graph.hosts_known = NONE, False
+
+
+@kernel
+def _join_hosts(graph: Graph, node: int) -> None:
+    """Put a new node in the lists of `graph.hosts`."""
+    lists, hosts = graph.lists, graph.hosts
+    prefetch_lists(lists, hosts.nodes, 0, hosts.count)
+    for i in range(hosts.count):
+        host, distance = signed(hosts.nodes[i]), hosts.distances[i]
+        own = lists.nodes[host]
+        if distance <= own.radius:
+            insert(lists, host, node, distance)
+            own.touched = min(own.touched, distance)
+    for i in range(hosts.count):  # a pass of its own, as reading a list that was just shifted would stall
+        publish(graph, hosts.nodes[i])
+
+
+@kernel
+def _recount_in_hosts(graph: Graph, node: int) -> None:
+    """Tell the lists that hold a node that it has another count, which may be 0. Nothing need be measured."""
+    read_row(graph.blocks, node, graph.row)
+    sift_hosts(graph.search, graph.row)
+    lists, hosts = graph.lists, graph.search.candidates
+    prefetch_lists(lists, hosts.nodes, 0, hosts.count)
+    for i in range(hosts.count):
+        host = signed(hosts.nodes[i])
+        own, entry = lists.nodes[host], entry_of(lists, host, node)
+        if entry < own.length:
+            own.touched = min(own.touched, distance_at(lists, host, entry))
+            if graph.counts[node] == 0:
+                remove(lists, host, entry)
+    for i in range(hosts.count):
+        settle(graph, hosts.nodes[i])
+
+
+@kernel
+def _count_in(graph: Graph, x: Floats, node: int) -> None:
+    if graph.counts[node] == 0:
+        bucket = bucket_of(graph, graph.lists.nodes[node].fingerprint)
+        graph.free, graph.chain[node], graph.buckets[bucket] = graph.chain[node], graph.buckets[bucket], node
+        graph.cores[node] = np.nan
+        add_row(graph.blocks, node, x)
+    graph.counts[node] += 1
+    graph.arrivals[(graph.oldest + graph.rows) % len(graph.arrivals)] = node
+    graph.rows += 1
+
+
+@kernel
+def load_row(graph: Graph, x: Floats) -> None:
+    """Add a row to a graph that has no lists yet."""
+    _count_in(graph, x, find_node(graph, x))
+
+
+@kernel
+def arrive(graph: Graph, x: Floats) -> None:
+    node = probe(graph, x)
+    if graph.counts[node]:
+        _count_in(graph, x, node)
+        _recount_in_hosts(graph, node)
+    else:
+        if not graph.hosts_known:
+            find_hosts(graph, x, node)
+        _count_in(graph, x, node)
+        _join_hosts(graph, node)
+        insert(graph.lists, node, node, 0.0)
+        publish(graph, node)
+    _note_change(graph)
+
+
+@inlined
+def _release(graph: Graph, node: int) -> None:
+    """Free a node. Its row stays readable until the next arrival."""
+    take_out(graph.blocks, node)
+    link, at = graph.buckets, bucket_of(graph, graph.lists.nodes[node].fingerprint)
+    while link[at] != node:
+        link, at = graph.chain, signed(link[at])
+    link[at], graph.chain[node], graph.free = graph.chain[node], graph.free, node
+
+
+@kernel
+def expire(graph: Graph) -> None:
+    """Drop the oldest row."""
+    node = signed(node_of(graph, 0))
+    graph.oldest = (graph.oldest + 1) % len(graph.arrivals)
+    graph.rows -= 1
+    graph.counts[node] -= 1
+    if graph.counts[node] == 0:
+        _release(graph, node)
+    _recount_in_hosts(graph, node)
+    _note_change(graph)
