@@ -71,7 +71,7 @@ def report(
         )
         page = recorder.finish(title, roles, open_incidents=getattr(model, "incidents", ()))
     if path is not None:
-        Path(path).write_bytes(page.html.encode())
+        Path(path).write_bytes(page.content)
     return page
 
 

@@ -65,6 +65,7 @@ def gather(run: Run) -> Contents:
         "offset": run.utc_offset,
         "rows": spool.rows,
         "fields": fields,
+        "gapName": GAP,
         "keyNames": run.key_names,
         "incidents": [_incident(incident, run.totals.time) for incident in incidents],
         "faults": [_fault(fault) for fault in faults.ranked()] if run.totals.has_labels else None,

@@ -39,8 +39,8 @@ class Faults(Highest[Fault]):
 def _extend(span: Incident | Fault, chunk: Chunk, positions: np.ndarray, axis: str) -> None:
     span.rows += len(positions)
     span.alerts += int(np.count_nonzero(chunk["state"][positions] == ALERT))
-    span.start = float(np.fmin.reduce(chunk[axis][positions], initial=span.start))
-    span.end = float(np.fmax.reduce(chunk[axis][positions], initial=span.end))
+    places = np.append(chunk[axis][positions], (span.start, span.end))
+    span.start, span.end = float(np.fmin.reduce(places)), float(np.fmax.reduce(places))
 
 
 def _badness(incident: Incident, chunk: Chunk, positions: np.ndarray, numeric: Collection[str]) -> np.ndarray:

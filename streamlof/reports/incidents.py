@@ -13,6 +13,7 @@ from streamlof.reports.spans import Highest, Runs, Span, latest_turns
 from streamlof.reports.spool import ALERT, Chunk, Spool, Stream
 
 QUIET_ROWS = 20  # a run of alerts ends after this many rows of its key with none
+_QUIET_SECONDS = 2 * 86_400  # or after fewer that take this long, as a card's purchases do
 _LEAST_BLAME = 0.15  # of a run's blame, for a field other than the first to be named
 _INSTANT = 5e-7  # half the finest step of time
 
@@ -53,7 +54,7 @@ def excess(chunk: Chunk, positions: np.ndarray | slice = slice(None)) -> np.ndar
 
 def runs_of_alerts(spool: Spool, column: int) -> Highest[Any]:
     found: Highest[_Run] = Highest(lambda run: run.excess)
-    runs = Runs(column, QUIET_ROWS, _Run, found)
+    runs = Runs(column, QUIET_ROWS, _Run, found, _QUIET_SECONDS)
     for chunk in spool:
         weights = 1 + np.log(np.fmax(excess(chunk), 1))
         for run, positions in runs.follow(chunk, chunk["state"] == ALERT):

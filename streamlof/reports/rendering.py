@@ -12,7 +12,7 @@ from streamlof.reports.contents import Contents
 from streamlof.reports.incidents import QUIET_ROWS
 
 # They share one scope, and each uses only those before it.
-SCRIPTS = ("text", "data", "series", "figure", "rows", "charts", "lists", "detail", "main")
+SCRIPTS = ("text", "data", "series", "figure", "rows", "charts", "kinds", "lists", "detail", "main")
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -20,7 +20,11 @@ class Report:
     """A finished report. As the last value of a notebook's cell, it shows there."""
 
     headline: str
-    html: str
+    content: bytes  # the page, in UTF-8
+
+    @property
+    def html(self) -> str:
+        return self.content.decode()
 
     def __repr__(self) -> str:
         return f"<Report: {self.headline}>"
@@ -51,7 +55,7 @@ def render(
     scripts = get_plotlyjs(), "\n".join(_own(f"{name}.js") for name in SCRIPTS)
     environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
     environment.filters |= {"count": "{:,}".format, "counted": wording.counted}
-    page = environment.from_string(_own("page.html")).render(
+    page = environment.from_string(_own("page.html")).generate(
         contents._asdict(),
         title=title,
         verdict=verdict,
@@ -65,4 +69,4 @@ def render(
         script=scripts[1],
         allowed=" ".join(map(_allowed, scripts)),
     )
-    return Report(verdict.headline, page)
+    return Report(verdict.headline, b"".join(part.encode() for part in page))

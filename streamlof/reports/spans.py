@@ -1,6 +1,7 @@
 """Stretches of one stream's rows, and the ways to find them in a spool."""
 
 import dataclasses
+import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Generic, TypeVar
@@ -59,13 +60,22 @@ class Index(Generic[S]):
 
 
 class Runs(Generic[S]):
-    """Groups marked rows into spans. One ends after `quiet` unmarked rows of its stream."""
+    """Groups marked rows into spans. One ends after `quiet` unmarked rows of its stream.
+
+    A single unmarked row ends it if the marked rows on either side are more than `seconds` apart.
+    """
 
     def __init__(
-        self, column: int, quiet: int, new: Callable[[Stream, int, int], S], done: Highest[S]
+        self,
+        column: int,
+        quiet: int,
+        new: Callable[[Stream, int, int], S],
+        done: Highest[S],
+        seconds: float = math.inf,
     ) -> None:
         self._column, self._quiet, self._new, self._done = column, quiet, new, done
-        self._open: dict[Stream, S] = {}
+        self._seconds = seconds
+        self._open: dict[Stream, tuple[S, float]] = {}  # with the time of its last row
 
     def follow(self, chunk: Chunk, marked: np.ndarray) -> Iterator[tuple[S, np.ndarray]]:
         """Each span that the chunk adds to, with the positions of its marked rows there."""
@@ -74,18 +84,24 @@ class Runs(Generic[S]):
         for stream, positions in chunk.streams.items() if marked.any() else ():
             if stream[0] != self._column or not len(positions := positions[marked[positions]]):
                 continue
-            turns = chunk[f"turn{self._column}"]
-            for part in np.split(positions, np.flatnonzero(np.diff(turns[positions]) > self._quiet) + 1):
-                first, span = int(turns[part[0]]), self._open.get(stream)
-                if span is None or first - span.last > self._quiet:
+            turns, times = chunk[f"turn{self._column}"][positions], chunk["time"][positions]
+            span, time = self._open.get(stream, (None, math.nan))
+            steps = np.diff(turns, prepend=span.last if span else -np.inf)
+            is_new = (steps > self._quiet) | (
+                (steps > 1) & (np.abs(np.diff(times, prepend=time)) > self._seconds)
+            )
+            for part in np.split(np.arange(len(turns)), np.flatnonzero(is_new[1:]) + 1):
+                if span is None or is_new[part[0]]:
                     if span:
                         self._done.add(span)
-                    span = self._open[stream] = self._new(stream, first, first)
+                    span = self._new(stream, int(turns[part[0]]), 0)
                 span.last = int(turns[part[-1]])
-                yield span, part
+                yield span, positions[part]
+            assert span
+            self._open[stream] = span, times[-1]
 
     def finish(self) -> None:
-        for span in self._open.values():
+        for span, _ in self._open.values():
             self._done.add(span)
         self._open = {}
 

@@ -1,7 +1,8 @@
 """Which rows go into the page when there is no room for all. Each one that does is whole and exact."""
 
+import dataclasses
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -12,39 +13,36 @@ from streamlof.reports.incidents import Incident, excess
 from streamlof.reports.spans import Index, Span
 from streamlof.reports.spool import ALERT, WHOLE, Chunk, Spool, joined
 
-MARGIN = 200  # rows of an incident's key that are kept on either side of it
 OUTLINED_FIELDS = 30
-_LONG = 5000  # rows; a longer incident waits until the others have their rows
+_NEAR, _FAR = 40, 400  # rows of an incident's key on either side of it; all get the near ones first
+_LONG = 20_000  # rows; a longer incident waits until the others have their rows
 _OUTLINE_SHARE, _SAMPLE_SHARE, _ALERT_SHARE = 0.3, 0.1, 0.1  # of the rows that surely fit
 _FEWEST_STRETCHES = 20  # for each key, if it is to have an outline of its own
 _GOLDEN = (math.sqrt(5) - 1) / 2
 
 # A row's priority is one of these, plus a fraction for the rank of what it belongs to. The lowest wins.
-_WORST, _OUTLINE, _SAMPLE, _HIGH_ALERT, _AROUND, _ALERT, _THROUGHOUT, _HISTORY, _REST = range(9)
+_WORST, _OUTLINE, _SAMPLE, _HIGH_ALERT, _AT, _ALERT, _AROUND, _HISTORY, _REST = range(9)
 
 
+@dataclasses.dataclass(slots=True, eq=False)
 class _Wanted(Span):
     priority: float
 
 
-def _wanted(incidents: Sequence[Incident], faults: Sequence[Fault]) -> list[_Wanted]:
-    wanted, histories = [], set()
-
-    def want(span: Span, first: int, last: int, priority: float) -> None:
-        wanted.append(_Wanted(span.stream, first, last))
-        wanted[-1].priority = priority
-
+def _wanted(incidents: Sequence[Incident], faults: Sequence[Fault]) -> Iterator[_Wanted]:
+    streams = {WHOLE}
     ranked = [(rank / len(spans), span) for spans in (incidents, faults) for rank, span in enumerate(spans)]
     for place, span in ranked:
-        is_long = span.last - span.first > _LONG
-        want(span, span.first - MARGIN, span.last + MARGIN, place + (_THROUGHOUT if is_long else _AROUND))
-        for turn in (span.first, span.last, getattr(span, "peak", None)) if is_long else ():
-            if turn is not None:
-                want(span, turn - MARGIN, turn + MARGIN, place + _AROUND)
-        if span.stream != WHOLE and span.stream not in histories:
-            histories.add(span.stream)
-            want(span, 0, 2**62, place + _HISTORY)
-    return wanted
+        stream, first, last = span.stream, span.first, span.last
+        if last - first <= _LONG:
+            yield _Wanted(stream, first - _NEAR, last + _NEAR, _AT + place)
+        else:
+            for turn in {first, last, getattr(span, "peak", None) or first}:
+                yield _Wanted(stream, turn - _FAR, turn + _FAR, _AT + place)
+        yield _Wanted(stream, first - _FAR, last + _FAR, _AROUND + place)
+        if stream not in streams:
+            streams.add(stream)
+            yield _Wanted(stream, 0, 2**62, _HISTORY + place)
 
 
 class _Outline:

@@ -70,14 +70,10 @@ def _value(value: Any) -> str:
 
 def run_summary(run: Incident, reasons: str | None) -> str:
     """One sentence on a run of alerts, from the reasons of its worst row."""
-    alerts = f", the worst of {run.alerts:,} alerts" * (run.alerts > 1)
     for name, _, observed, expected in msgspec.json.decode(reasons or "[]"):
         if name in run.fields:
-            return (
-                f"{name} was {_value(observed)}"
-                + f" (expected {_value(expected)})" * (expected is not None)
-                + alerts
-            )
+            usual = "" if expected is None else f" (expected {_value(expected)})"
+            return f"{name} was {_value(observed)}{usual}"
     return counted(run.alerts, "alert") + f" for {', '.join(run.fields)}" * bool(run.fields)
 
 

@@ -1,6 +1,6 @@
 // What the charts show, and the ways to move about in them: pointer, buttons and keys.
 
-const FIELDS_CHARTED = 5;
+const FIELDS_CHARTED = 6;
 const ALERT_REACH = 14; // pixels; an alert this near the pointer wins over a nearer ordinary row
 
 const charts = {
@@ -31,9 +31,14 @@ const charts = {
   around({ start, end }, stream) {
     const rows = stream.within([start, end], 40);
     const [from, to] = this.everything(stream);
-    const reach = [start - (end - start), data.x[rows[0]], end + (end - start), data.x[rows.at(-1)]].filter(Number.isFinite);
+    const reach = [start - (end - start), data.x[rows[0]], end + (end - start), data.x[rows.at(-1)]].filter(
+      Number.isFinite,
+    );
     const margin = 0.02 * (Math.max(...reach) - Math.min(...reach)) || 1;
-    return [Math.max(Math.min(...reach) - margin, Math.min(from, start)), Math.min(Math.max(...reach) + margin, to)];
+    return [
+      Math.max(Math.min(...reach) - margin, Math.min(from, start)),
+      Math.min(Math.max(...reach) + margin, to),
+    ];
   },
 
   bounded([from, to]) {
@@ -55,24 +60,39 @@ const charts = {
     const figure = (this.figure = new Figure(this.view, $("stage").clientWidth));
     $("stage").style.height = `${figure.height}px`;
     $("captions").replaceChildren(...figure.panels.map((panel) => this.caption(panel)));
-    const ends = figure.rows.length ? [data.x[figure.rows[0]], data.x[figure.rows.at(-1)]] : shown.map(Math.round);
+    const ends = figure.rows.length
+      ? [data.x[figure.rows[0]], data.x[figure.rows.at(-1)]]
+      : shown.map(Math.round);
     $("span").replaceChildren(`${axis.between(...ends)} ${axis.timed ? axis.zone : ""}`);
     $("thinned").hidden = !figure.thinned.length;
-    $("thinned").textContent = this.thinnedNote(stream, figure.rows);
-    $("field-choice").firstChild.textContent = `Fields charted: ${fields.length} of ${count(data.fields.length)}`;
+    $("thinned").textContent = this.thinnedNote(stream);
+    $("field-choice").firstChild.textContent =
+      `Fields charted: ${fields.length} of ${count(data.fields.length)}`;
     data.fields.forEach((field) => field.box && (field.box.checked = fields.includes(field)));
-    const config = { displayModeBar: false, doubleClick: false, showTips: false, showAxisRangeEntryBoxes: false };
+    const config = {
+      displayModeBar: false,
+      doubleClick: false,
+      showTips: false,
+      showAxisRangeEntryBoxes: false,
+    };
     await Plotly.react($("plot"), figure.traces, figure.layout, config);
   },
 
-  thinnedNote(stream, rows) {
-    const kept = stream.size ? `, and ${count(stream.rows.length)} of ${count(stream.size)} in all` : "";
-    return `Thinned: where the lane “Thinned” is filled, only extremes and a sample are drawn. The report holds ${counted(rows.length, "row")} of this view${kept}.`;
+  thinnedNote({ rows, size, column }) {
+    const kept = size
+      ? ` It holds ${count(rows.length)} of ${column ? "this key’s" : "the"} ${count(size)} rows.`
+      : "";
+    return `Where the lane “Thinned” is filled, the report leaves out ordinary rows and keeps the extremes.${kept}`;
   },
 
   caption({ field, name, usual, top }) {
-    const note = [field?.role === "cyclic" && field.note, usual && `usually ${range(usual)}`].filter(Boolean).join(", ");
-    const caption = element("div", "", element("bdi", "strong", name ?? field.name), element("span", "faint", note));
+    const note = [field?.note, usual && `usually ${range(usual)}`].filter(Boolean).join(", ");
+    const caption = element(
+      "div",
+      "",
+      element("bdi", "strong", name ?? field.name),
+      element("span", "faint", note),
+    );
     Object.assign(caption.style, { top: `${top - 20}px`, left: `${this.figure.left}px` });
     return caption;
   },
@@ -101,7 +121,8 @@ const charts = {
     const [across, down] = [event.clientX - box.left - figure.left, event.clientY - box.top];
     if (across < -4 || down > figure.bottom) return {};
     const lane = figure.lanes[Math.floor(down / LANE)];
-    const isNear = ({ start, end }) => figure.pixelAt(start) - 5 <= across && across <= figure.pixelAt(end) + 5;
+    const isNear = ({ start, end }) =>
+      figure.pixelAt(start) - 5 <= across && across <= figure.pixelAt(figure.isCrowded ? start : end) + 5;
     if (lane?.spans) return { span: lane.spans.find(isNear), across, down };
     const panel = figure.panels.find(({ top, height }) => down <= top + height);
     const distance = (row) => {
@@ -109,10 +130,13 @@ const charts = {
       const up = panel.top + (1 - panel.share(row)) * panel.height - down;
       return Math.hypot(sideways, Number.isNaN(up) ? panel.height : up);
     };
-    const nearest = (rows) => rows.reduce((best, row) => (distance(row) < distance(best) ? row : best), rows[0]);
+    const nearest = (rows) =>
+      rows.reduce((best, row) => (distance(row) < distance(best) ? row : best), rows[0]);
     const near = (pixels, beyond) => {
       const x = this.view.range[0] + across * figure.perPixel;
-      return this.view.stream.within([x - pixels * figure.perPixel, x + pixels * figure.perPixel], beyond).filter(figure.isInView);
+      return this.view.stream
+        .within([x - pixels * figure.perPixel, x + pixels * figure.perPixel], beyond)
+        .filter(figure.isInView);
     };
     const alert = nearest(near(ALERT_REACH).filter((row) => data.state[row] === ALERT));
     const row = nearest(near(3, 1));
@@ -125,7 +149,10 @@ const charts = {
     $("cursor").hidden = $("tip").hidden = row === undefined;
     if (row === undefined) return;
     const across = this.figure.pixelAt(data.x[row]);
-    Object.assign($("cursor").style, { left: `${this.figure.left + across}px`, height: `${this.figure.bottom}px` });
+    Object.assign($("cursor").style, {
+      left: `${this.figure.left + across}px`,
+      height: `${this.figure.bottom}px`,
+    });
     this.tip(tipFor(row, this.view.fields), across, down);
   },
 
@@ -134,28 +161,46 @@ const charts = {
     tip.replaceChildren(...content);
     Object.assign(tip, { hidden: false }).style.left = 0;
     const at = this.figure.left + across;
-    const left = at + 16 + tip.offsetWidth <= stage.clientWidth ? at + 16 : Math.max(0, at - 16 - tip.offsetWidth);
-    const top = down + 16 + tip.offsetHeight <= stage.clientHeight ? down + 16 : Math.max(0, down - 16 - tip.offsetHeight);
+    const left =
+      at + 16 + tip.offsetWidth <= stage.clientWidth ? at + 16 : Math.max(0, at - 16 - tip.offsetWidth);
+    const top =
+      down + 16 + tip.offsetHeight <= stage.clientHeight
+        ? down + 16
+        : Math.max(0, down - 16 - tip.offsetHeight);
     Object.assign(tip.style, { left: `${left}px`, top: `${top}px` });
   },
 
   hover(event) {
-    const { row, span, across, down } = event.buttons && event.pointerType === "mouse" ? {} : this.under(event);
+    const { row, span, across, down } =
+      event.buttons && event.pointerType === "mouse" ? {} : this.under(event);
     this.point(row, down);
     if (!span) return;
-    const what = span.summary ?? (span.incident === null ? "A labelled fault that was missed" : "A labelled fault");
-    this.tip([element("p", "strong", theirs(what)), element("p", "", ...dotted([span.stream.name, axis.between(span.start, span.end)]))], across, down);
+    const what =
+      span.summary ?? (span.incident === null ? "A labelled fault that was missed" : "A labelled fault");
+    this.tip(
+      [
+        element("p", "strong", theirs(what)),
+        element("p", "", ...dotted([span.stream.name, axis.between(span.start, span.end)])),
+      ],
+      across,
+      down,
+    );
   },
 
   /** Move the cursor to the next row that way, or to the next alert, and keep it in view. */
   step(way, alertsOnly) {
-    const { stream, range: [from, to] } = this.view;
+    const {
+      stream,
+      range: [from, to],
+    } = this.view;
     const start = this.pointed ?? (this.figure.rows.includes(this.view.row) ? this.view.row : undefined);
-    let at = start === undefined ? stream.indexAt(way > 0 ? from : to) - (way > 0) : stream.rows.indexOf(start);
+    let at =
+      start === undefined ? stream.indexAt(way > 0 ? from : to) - (way > 0) : stream.rows.indexOf(start);
     do at += way;
     while (alertsOnly && at in stream.rows && data.state[stream.rows[at]] !== ALERT);
     const row = stream.rows[at] ?? start;
-    if (row !== undefined && !this.figure.isInView(row)) this.pan((data.x[row] - (from + to) / 2) / (to - from));
+    if (row !== undefined && !this.figure.isInView(row))
+      this.pan((data.x[row] - (from + to) / 2) / (to - from));
     this.point(row);
   },
 
@@ -179,7 +224,12 @@ const charts = {
 
   offerFields() {
     const offer = (field) => {
-      const onchange = () => this.show({ fields: field.box.checked ? [...this.view.fields, field] : this.view.fields.filter((it) => it !== field) });
+      const onchange = () =>
+        this.show({
+          fields: field.box.checked
+            ? [...this.view.fields, field]
+            : this.view.fields.filter((it) => it !== field),
+        });
       field.box = Object.assign(element("input"), { type: "checkbox", onchange });
       return element("label", "", field.box, theirs(field.name));
     };
@@ -207,7 +257,9 @@ const charts = {
     $("pan-left").onclick = () => this.pan(-0.5);
     $("pan-right").onclick = () => this.pan(0.5);
     $("reset").onclick = () => this.reset();
-    new ResizeObserver(() => stage.clientWidth && stage.clientWidth !== $("plot").layout.width && this.draw()).observe(stage);
+    new ResizeObserver(
+      () => stage.clientWidth && stage.clientWidth !== $("plot").layout.width && this.draw(),
+    ).observe(stage);
     matchMedia("(prefers-color-scheme: dark)").onchange = () => this.draw();
   },
 };

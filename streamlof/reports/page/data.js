@@ -72,7 +72,7 @@ function reasonsAt(row) {
 /** The first index below `length` for which `reached` holds, as it does for all after it. */
 function bisect(length, reached) {
   let low = 0;
-  for (let high = length; low < high; ) {
+  for (let high = length; low < high;) {
     const middle = (low + high) >> 1;
     if (reached(middle)) high = middle;
     else low = middle + 1;
@@ -86,7 +86,8 @@ function keptRow(number) {
   return data.row[row] === number ? row : undefined;
 }
 
-const quantile = (sorted, share) => sorted[Math.round(share * (sorted.length - 1))];
+const sorted = (values) => new Float64Array(values.filter((value) => !Number.isNaN(value))).sort();
+const quantile = (values, share) => values[Math.round(share * (values.length - 1))];
 
 /** Places on the axis: epoch seconds, shown as the input wrote them, or else line numbers. */
 const axis = {
@@ -98,7 +99,9 @@ const axis = {
   },
   get zone() {
     if (data.offset === null) return "";
-    return data.offset ? `UTC${data.offset < 0 ? "-" : "+"}${clock(Math.abs(data.offset)).slice(11, 16)}` : "UTC";
+    return data.offset
+      ? `UTC${data.offset < 0 ? "-" : "+"}${clock(Math.abs(data.offset)).slice(11, 16)}`
+      : "UTC";
   },
   time: (seconds) => clock(seconds + data.offset),
   plain: (x) => (axis.timed ? axis.time(x) : x),
@@ -110,7 +113,8 @@ const axis = {
     const [from, to] = [axis.time(start), axis.time(end)];
     return `${from} to ${from.slice(0, 10) === to.slice(0, 10) ? to.slice(11) : to}`;
   },
-  length: (span) => (axis.timed && span.end > span.start ? duration(span.end - span.start) : counted(span.rows, "row")),
+  length: (span) =>
+    axis.timed && span.end > span.start ? duration(span.end - span.start) : counted(span.rows, "row"),
 };
 
 function readableTime(text) {
@@ -124,6 +128,7 @@ class Stream {
   faults = [];
   #usual = new Map();
   #pause;
+  #calm;
 
   constructor(column, key, rows, size) {
     Object.assign(this, { column, key, size, turns: data[`turn${column}`], gaps: data[`gap${column}`] });
@@ -158,28 +163,36 @@ class Stream {
 
   /** Rows that stand for all of its rows, which the extremes of a thinned stream do not. */
   get sample() {
-    return this.rows.length === this.size ? this.rows : this.rows.filter((row) => data.sampled[row]);
+    const sampled = this.rows.length === this.size ? [] : this.rows.filter((row) => data.sampled[row]);
+    return sampled.length < 30 ? this.rows : sampled;
   }
 
   /** The longest gap that is no pause: a few steps if the rows are regular, and many more if they are not. */
   get pause() {
     if (this.#pause === undefined) {
-      const gaps = Float64Array.from(this.sample, (row) => Math.abs(this.gaps[row])).filter((gap) => gap > 0).sort();
+      const gaps = sorted(this.sample.map((row) => Math.abs(this.gaps[row]) || NaN));
       const [middle, long] = [quantile(gaps, 0.5), quantile(gaps, 0.8)];
       this.#pause = axis.timed && gaps.length ? 2.5 * middle + 15 * (long - middle) : Infinity;
     }
     return this.#pause;
   }
 
-  /** The middle 95% of a field's readings outside incidents, if there are enough of them. */
-  usual(field) {
-    if (!this.#usual.has(field)) {
+  /** The sample's rows that are in no incident and no labelled fault. */
+  get calm() {
+    if (!this.#calm) {
       const inIncident = new Uint8Array(data.kept);
       for (const { stream, start, end } of this.column ? this.incidents : data.incidents) {
         for (const row of stream.within([start, end])) inIncident[row] = 1;
       }
-      const calm = this.sample.filter((row) => !inIncident[row] && !Number.isNaN(field.values[row]));
-      const values = Float64Array.from(calm, (row) => field.values[row]).sort();
+      this.#calm = this.sample.filter((row) => !inIncident[row] && data.label[row] !== 1);
+    }
+    return this.#calm;
+  }
+
+  /** The middle 95% of a field's calm readings, if there are enough of them. */
+  usual(field) {
+    if (!this.#usual.has(field)) {
+      const values = sorted(this.calm.map((row) => field.values[row]));
       this.#usual.set(field, values.length < 10 ? null : [quantile(values, 0.025), quantile(values, 0.975)]);
     }
     return this.#usual.get(field);

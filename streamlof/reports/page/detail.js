@@ -10,7 +10,8 @@ const CAUSES = {
 };
 
 function facts(pairs) {
-  const pair = ([name, value]) => element("div", "", element("dt", "", name), element("dd", "", theirs(value)));
+  const pair = ([name, value]) =>
+    element("div", "", element("dt", "", name), element("dd", "", theirs(value)));
   return element("dl", "pairs", ...pairs.filter(([, value]) => value).map(pair));
 }
 
@@ -41,38 +42,89 @@ const detail = {
   },
 
   history(stream) {
-    return stream.column && element("p", "", button("link", () => this.onKey(stream), "The whole history of ", theirs(stream.name)));
+    return (
+      stream.column &&
+      element(
+        "p",
+        "",
+        button("link", () => this.onKey(stream), "The whole history of ", theirs(stream.name)),
+      )
+    );
   },
 
   incident(incident) {
     const row = keptRow(incident.worst);
     const labelled = data.faults && (incident.labelled ? "a fault" : "no fault");
-    const cause = facts([["Cause", incident.cause], ...spanFacts(incident), ["Labelled", labelled], ["Id", incident.id]]);
+    const cause = facts([
+      ["Cause", incident.cause],
+      ...spanFacts(incident),
+      ["Labelled", labelled],
+      ["Id", incident.id],
+    ]);
     cause.firstChild.title = CAUSES[incident.cause];
     const worst = row === undefined ? [] : [rowHeading("At its worst", row), ...rowInFull(row, incident)];
-    this.show(severityBadge(incident.severity), incident.summary, cause, ...worst, this.history(incident.stream));
+    this.show(
+      severityBadge(incident.severity),
+      incident.summary,
+      cause,
+      ...worst,
+      this.history(incident.stream),
+    );
   },
 
   fault(fault) {
     const [badge] = KINDS.faults.entry(fault);
     const incident = data.incidents[fault.incident];
     const outcome = incident
-      ? element("p", "", "Found by: ", button("link", () => lists.onChoose(KINDS.incidents, incident), theirs(incident.summary)))
+      ? element(
+          "p",
+          "",
+          "Found by: ",
+          button("link", () => lists.onChoose(KINDS.incidents, incident), theirs(incident.summary)),
+        )
       : element("p", "", "No incident covers any of its rows.");
-    this.show(badge, `A labelled fault that was ${incident ? "found" : "missed"}`, facts(spanFacts(fault)), outcome, this.history(fault.stream));
+    this.show(
+      badge,
+      `A labelled fault that was ${incident ? "found" : "missed"}`,
+      facts(spanFacts(fault)),
+      outcome,
+      this.history(fault.stream),
+    );
   },
 
   key(stream) {
     const [badge] = KINDS.keys.entry({ stream, incidents: stream.incidents });
     const [first, last] = stream.extent.map(axis.show);
     const own = ({ summary, start }) => `${axis.show(start)}: ${summary}`;
-    const link = (incident) => element("li", "", button("link", () => lists.onChoose(KINDS.incidents, incident), theirs(own(incident))));
-    const numbers = [["Incidents", count(stream.incidents.length)], ["Rows", stream.size && count(stream.size)], ["First", first], ["Last", last]];
-    this.show(badge, stream.name, facts(numbers), stream.incidents.length && element("ul", "", ...stream.incidents.slice(0, 5).map(link)));
+    const link = (incident) =>
+      element(
+        "li",
+        "",
+        button("link", () => lists.onChoose(KINDS.incidents, incident), theirs(own(incident))),
+      );
+    const numbers = [
+      ["Incidents", count(stream.incidents.length)],
+      ["Rows", stream.size && count(stream.size)],
+      ["First", first],
+      ["Last", last],
+    ];
+    this.show(
+      badge,
+      stream.name,
+      facts(numbers),
+      stream.incidents.length && element("ul", "", ...stream.incidents.slice(0, 5).map(link)),
+    );
   },
 
   alert(row) {
-    this.show(element("span", "badge", "!"), mainReason(row), rowHeading("Row", row), verdictOn(row), ...rowInFull(row), this.history(streamAt(row)));
+    this.show(
+      element("span", "badge", "!"),
+      mainReason(row),
+      rowHeading("Row", row),
+      verdictOn(row),
+      ...rowInFull(row),
+      this.history(streamAt(row)),
+    );
   },
 
   row(row) {
@@ -81,6 +133,11 @@ const detail = {
       $("stage").focus({ preventScroll: true });
     };
     $("row").hidden = false;
-    $("row").replaceChildren(heading("", placeOf(row).join(" · "), close), verdictOn(row), ...rowInFull(row), this.history(streamAt(row)) || "");
+    $("row").replaceChildren(
+      heading("", placeOf(row).join(" · "), close),
+      verdictOn(row),
+      ...rowInFull(row),
+      this.history(streamAt(row)) || "",
+    );
   },
 };

@@ -1,109 +1,6 @@
-// The lists of incidents, keys, labelled faults and alerts: their filters, order, pages and CSV.
+// The open list: its filters, order, pages and CSV.
 
 const PAGE_LENGTH = 25;
-
-const rising = (value) => (a, b) => value(a) - value(b);
-const falling = (value) => (a, b) => value(b) - value(a);
-const collator = new Intl.Collator("en", { numeric: true });
-const alphabetical = (text) => (a, b) => collator.compare(text(a), text(b));
-const IN_TIME = { Earliest: rising((it) => it.start), Latest: falling((it) => it.start) };
-const LONGEST = { Longest: falling((it) => it.end - it.start) };
-
-function severityBadge(severity) {
-  const badge = element("span", `badge ${grade(severity)}`, String(Math.round(severity)));
-  return Object.assign(badge, { title: "Severity, from 0 to 100" });
-}
-
-const period = (span) => axis.between(span.start, span.end) + (span.open ? ", still open" : "");
-const keyCells = (stream) => [stream.column ? data.keyNames[stream.column - 1] : "", stream.key];
-const spanHeadings = () => ["start", "end", axis.timed ? "duration_seconds" : "duration_rows", "key_field", "key", "rows", "alerts"];
-
-function spanCells(span) {
-  const moment = (x) => (axis.timed ? axis.time(x) + axis.zone.replace(/^UTC$/, "+00:00").replace("UTC", "") : x);
-  const length = axis.timed ? Number((span.end - span.start).toFixed(6)) : span.rows;
-  return [moment(span.start), span.open ? null : moment(span.end), length, ...keyCells(span.stream), span.rows, span.alerts];
-}
-
-/** Each kind says what its items are, how to sort them, and how one reads in the list and in the CSV. */
-const KINDS = {
-  incidents: {
-    title: "Incidents",
-    noun: "incident",
-    items: () => data.incidents,
-    sorts: {
-      "Most severe": rising((it) => it.rank),
-      ...IN_TIME,
-      ...LONGEST,
-      Cause: alphabetical((it) => it.cause),
-      Field: alphabetical((it) => it.fields[0] ?? ""),
-      Key: alphabetical((it) => it.stream.name),
-    },
-    entry: (it) => [severityBadge(it.severity), it.summary, [it.cause, it.stream.name, axis.length(it), it.labelled && "labelled"], period(it)],
-    headings: () => ["id", "severity", "cause", "fields", ...spanHeadings(), "summary"],
-    cells: (it) => [it.id || it.rank + 1, Number(it.severity.toFixed(1)), it.cause, it.fields.join(", "), ...spanCells(it), it.summary],
-  },
-  keys: {
-    title: "Keys",
-    noun: "key",
-    items: () => data.streams.slice(1).flatMap((streams) => [...streams.values()]),
-    // A key's incidents are those that pass the filters, the worst first.
-    sift(streams, passes, isFiltered) {
-      const entries = streams.map((stream) => ({ stream, incidents: stream.incidents.filter(passes) }));
-      return entries.filter(({ incidents }) => incidents.length || !isFiltered);
-    },
-    sorts: {
-      "Most severe": falling(({ incidents }) => (incidents[0]?.severity ?? -1) + incidents.length / 1e6),
-      "Most incidents": falling(({ incidents }) => incidents.length + (incidents[0]?.severity ?? 0) / 101),
-      Key: alphabetical((it) => it.stream.name),
-    },
-    entry: ({ stream, incidents: [worst], incidents: { length } }) => [
-      worst ? severityBadge(worst.severity) : element("span", "badge", "–"),
-      stream.name,
-      [counted(length, "incident"), stream.size && counted(stream.size, "row")],
-      worst?.summary,
-    ],
-    headings: () => ["key_field", "key", "incidents", "worst_severity", "rows"],
-    cells: ({ stream, incidents }) => [...keyCells(stream), incidents.length, incidents[0] && Number(incidents[0].severity.toFixed(1)), stream.size],
-  },
-  faults: {
-    title: "Labelled",
-    noun: "labelled fault",
-    items: () => data.faults ?? [],
-    sorts: { "Missed first": rising((it) => it.rank), ...IN_TIME, ...LONGEST },
-    entry: (it) => [
-      it.incident === null ? element("span", "badge missed", "✕") : element("span", "badge fault", "✓"),
-      it.incident === null ? "Missed" : `Found: ${data.incidents[it.incident].summary}`,
-      [it.stream.name, axis.length(it), counted(it.alerts, "alert")],
-      period(it),
-    ],
-    headings: () => ["found", ...spanHeadings()],
-    cells: (it) => [it.incident !== null, ...spanCells(it)],
-  },
-  alerts: {
-    title: "Alerts",
-    noun: "alert",
-    items: () => data.alerts.map((row) => ({ row, start: data.x[row], end: data.x[row], stream: streamAt(row), fields: reasonsAt(row).slice(0, 1).map(({ name }) => name) })),
-    sorts: { Highest: falling((it) => excessAt(it.row)), ...IN_TIME },
-    entry: ({ row }) => [element("span", "badge", "!"), mainReason(row), [`score ${rounded(data.score[row])}`, ...placeOf(row).slice(1)], placeOf(row)[0]],
-    headings: () => [data.unit, "time", ...data.keyNames, "score", "threshold", "reason", ...ownFields().map(({ name }) => name)],
-    cells: ({ row }) => [
-      data.line[row],
-      data.dated[row] ? axis.time(data.time[row]) : null,
-      ...data.keyNames.map((_, number) => textAt(`key${number + 1}`, row)),
-      data.score[row],
-      data.threshold[row],
-      mainReason(row),
-      ...ownFields().map((field) => valueAt(field, row)),
-    ],
-  },
-};
-
-const ownFields = () => data.fields.filter(({ role }) => role !== "gap");
-
-function mainReason(row) {
-  const [reason] = reasonsAt(row);
-  return reason ? [`${reason.name} was ${rounded(reason.observed)}`, expectation(reason)].filter(Boolean).join(", ") : "An odd row";
-}
 
 const lists = {
   kind: KINDS.incidents,
@@ -130,10 +27,15 @@ const lists = {
     const { kind, stream } = this;
     const [cause, field] = ["cause", "field"].map((id) => ($(id).disabled ? "" : $(id).value));
     const [from, to] = ["from", "to"].map((id) => ($(id).value ? axis.read($(id).value) : NaN));
-    const passes = (it) => !(it.end < from || it.start > to) && (!cause || it.cause === cause) && (!field || it.fields.includes(field));
+    const passes = (it) =>
+      !(it.end < from || it.start > to) &&
+      (!cause || it.cause === cause) &&
+      (!field || it.fields.includes(field));
     const isFiltered = Boolean(cause || field || $("from").value || $("to").value);
-    const ofKey = (it) => !stream || it.stream === stream || (it.row !== undefined && streamAt(it.row, stream.column) === stream);
-    this.shown = kind.sift?.(kind.all, passes, isFiltered) ?? kind.all.filter((it) => passes(it) && ofKey(it));
+    const ofKey = (it) =>
+      !stream || it.stream === stream || (it.row !== undefined && streamAt(it.row, stream.column) === stream);
+    this.shown =
+      kind.sift?.(kind.all, passes, isFiltered) ?? kind.all.filter((it) => passes(it) && ofKey(it));
     this.shown.sort(kind.sorts[$("sort").value]);
     const share = this.shown.length < kind.all.length ? `${count(this.shown.length)} of ` : "";
     const limit = stream && !kind.sift ? [", ", theirs(stream.name)] : [];
@@ -147,10 +49,14 @@ const lists = {
     const first = (this.page = page) * PAGE_LENGTH;
     const items = this.shown.slice(first, first + PAGE_LENGTH);
     $("list").replaceChildren(...items.map((item) => element("li", "", this.entry(item))));
-    if (!items.length) $("list").append(element("li", "empty", `No ${this.kind.noun}s${this.kind.all.length ? " match" : ""}.`));
+    if (!items.length)
+      $("list").append(
+        element("li", "empty", `No ${this.kind.noun}s${this.kind.all.length ? " match" : ""}.`),
+      );
     $("list").scrollTop = 0;
     $("pager").hidden = this.shown.length <= PAGE_LENGTH;
-    $("page").textContent = `${count(first + 1)} to ${count(first + items.length)} of ${count(this.shown.length)}`;
+    $("page").textContent =
+      `${count(first + 1)} to ${count(first + items.length)} of ${count(this.shown.length)}`;
     $("earlier-page").ariaDisabled = !page;
     $("later-page").ariaDisabled = first + PAGE_LENGTH >= this.shown.length;
     this.mark(this.chosen);
@@ -158,20 +64,33 @@ const lists = {
 
   entry(item) {
     const [badge, title, facts, last] = this.kind.entry(item);
-    const lines = [element("span", "title", theirs(title)), element("span", "", ...dotted(facts)), last && element("span", "", theirs(last))];
+    const lines = [
+      element("span", "title", theirs(title)),
+      element("span", "", ...dotted(facts)),
+      last && element("span", "", theirs(last)),
+    ];
     const kind = this.kind;
-    return Object.assign(button("entry", () => this.onChoose(kind, item), badge, element("span", "lines", ...lines)), { item });
+    return Object.assign(
+      button("entry", () => this.onChoose(kind, item), badge, element("span", "lines", ...lines)),
+      { item },
+    );
   },
 
   /** Show which item is the chosen one. A key's item is its stream. */
   mark(chosen) {
     this.chosen = chosen;
-    for (const entry of $("list").querySelectorAll(".entry")) entry.ariaCurrent = (this.kind.sift ? entry.item.stream : entry.item) === chosen;
+    for (const entry of $("list").querySelectorAll(".entry"))
+      entry.ariaCurrent = (this.kind.sift ? entry.item.stream : entry.item) === chosen;
   },
 
   download() {
-    const file = new Blob([csv([this.kind.headings(), ...this.shown.map(this.kind.cells)])], { type: "text/csv" });
-    const link = Object.assign(element("a"), { href: URL.createObjectURL(file), download: `${this.kind.title.toLowerCase()}.csv` });
+    const file = new Blob([csv([this.kind.headings(), ...this.shown.map(this.kind.cells)])], {
+      type: "text/csv",
+    });
+    const link = Object.assign(element("a"), {
+      href: URL.createObjectURL(file),
+      download: `${this.kind.title.toLowerCase()}.csv`,
+    });
     link.click();
   },
 
@@ -180,18 +99,41 @@ const lists = {
     for (const kind of Object.values(KINDS)) {
       kind.all = kind.items();
       if (!kind.all.length && kind !== KINDS.incidents) continue;
-      kind.tab = button("", () => this.open(kind), kind.title, " ", element("span", "faint", count(kind.all.length)));
+      kind.tab = button(
+        "",
+        () => this.open(kind),
+        kind.title,
+        " ",
+        element("span", "faint", count(kind.all.length)),
+      );
       tablist.append(Object.assign(kind.tab, { role: "tab" }));
     }
-    const offer = (id, names) => $(id).replaceChildren(new Option("Any", ""), ...[...new Set(names)].sort(collator.compare).map((name) => new Option(shortened(name, 60), name)));
-    offer("cause", data.incidents.map(({ cause }) => cause));
-    offer("field", [...data.incidents, ...KINDS.alerts.all].flatMap(({ fields }) => fields));
-    for (const id of ["from", "to"]) Object.assign($(id), axis.timed ? { type: "datetime-local", step: 1 } : { type: "number", placeholder: axis.unit });
+    const offer = (id, names) =>
+      $(id).replaceChildren(
+        new Option("Any", ""),
+        ...[...new Set(names)].sort(collator.compare).map((name) => new Option(shortened(name, 60), name)),
+      );
+    offer(
+      "cause",
+      data.incidents.map(({ cause }) => cause),
+    );
+    offer(
+      "field",
+      [...data.incidents, ...KINDS.alerts.all].flatMap(({ fields }) => fields),
+    );
+    for (const id of ["from", "to"])
+      Object.assign(
+        $(id),
+        axis.timed ? { type: "datetime-local", step: 1 } : { type: "number", placeholder: axis.unit },
+      );
 
     $("filters").oninput = () => this.refresh();
     $("filters").onsubmit = (event) => event.preventDefault();
     $("download").onclick = () => this.download();
-    for (const [id, way] of [["earlier-page", -1], ["later-page", 1]]) {
+    for (const [id, way] of [
+      ["earlier-page", -1],
+      ["later-page", 1],
+    ]) {
       $(id).onclick = () => $(id).ariaDisabled === "true" || this.turnTo(this.page + way);
     }
     arrowKeys(tablist, "button", "ArrowLeft", "ArrowRight", (tab) => tab.click());

@@ -21,14 +21,34 @@ const blamedAt = (row) => (row === undefined ? [] : fieldsOf(row, [], []).map(({
 function chooseIncident(incident) {
   const { stream } = incident;
   const row = keptRow(incident.worst);
-  const gap = incident.cause === "silent" ? data.fields.filter(({ role }) => role === "gap").map(({ name }) => name) : [];
+  const gap =
+    incident.cause === "silent"
+      ? data.fields.filter(({ name }) => name === data.gapName).map(({ name }) => name)
+      : [];
   const fields = charts.fieldsFor([...incident.fields, ...blamedAt(row), ...(stream.mixed ? [] : gap)], 3);
   detail.incident(incident);
   present(incident, { stream, span: incident, row, fields, range: charts.around(incident, stream) });
 }
 
+/** The features that were most often outside their usual range in a span, for when nothing blames any. */
+function strayingIn({ stream, start, end }) {
+  const rows = stream.within([start, end]);
+  const strays = (field) => {
+    const [low, high] = stream.usual(field) ?? [];
+    return [field.name, rows.filter((row) => field.values[row] < low || field.values[row] > high).length];
+  };
+  const counts = data.fields.filter(({ feature, numeric }) => feature && numeric).map(strays);
+  return counts
+    .sort(falling(([, times]) => times))
+    .slice(0, 3)
+    .map(([name]) => name);
+}
+
 function chooseFault(fault) {
-  const fields = charts.fieldsFor(data.incidents[fault.incident]?.fields ?? []);
+  const fields = charts.fieldsFor(
+    [...(data.incidents[fault.incident]?.fields ?? []), ...strayingIn(fault)],
+    3,
+  );
   detail.fault(fault);
   present(fault, { stream: fault.stream, span: fault, fields, range: charts.around(fault, fault.stream) });
 }
@@ -36,17 +56,37 @@ function chooseFault(fault) {
 function chooseAlert(alert) {
   const { row, stream } = alert;
   detail.alert(row);
-  present(alert, { stream, row, fields: charts.fieldsFor(blamedAt(row), 3), range: charts.around(alert, stream) });
+  present(alert, {
+    stream,
+    row,
+    fields: charts.fieldsFor(blamedAt(row), 3),
+    range: charts.around(alert, stream),
+  });
 }
 
 function chooseKey(stream) {
   lists.stream = stream;
   if (lists.kind !== KINDS.keys) lists.refresh();
   detail.key(stream);
-  present(stream, { stream, fields: charts.fieldsFor(stream.incidents.flatMap(({ fields }) => fields)), range: charts.everything(stream) });
+  present(stream, {
+    stream,
+    fields: charts.fieldsFor(stream.incidents.flatMap(({ fields }) => fields)),
+    range: charts.everything(stream),
+  });
 }
 
-const overview = () => ({ stream: data.whole, fields: charts.fieldsFor([]), range: charts.everything(data.whole) });
+function overview() {
+  const missed = data.faults?.[0]?.incident === null ? strayingIn(data.faults[0]) : [];
+  const blamed = data.incidents.slice(0, 3).flatMap(({ fields }) => fields.slice(0, 2));
+  const alerted = KINDS.alerts.all.slice(0, 1000).flatMap(({ fields }) => fields);
+  const names = [...new Set([...blamed, ...missed, ...(data.incidents.length ? [] : alerted)])];
+  const most = data.whole.mixed ? 3 : FIELDS_CHARTED;
+  return {
+    stream: data.whole,
+    fields: charts.fieldsFor(names.slice(0, most), most),
+    range: charts.everything(data.whole),
+  };
+}
 
 function chooseNothing() {
   $("detail").hidden = true;
@@ -55,7 +95,9 @@ function chooseNothing() {
 }
 
 function offerKeys() {
-  const streams = [...KINDS.keys.all].sort(rising((stream) => stream.incidents[0]?.rank ?? data.incidents.length));
+  const streams = [...KINDS.keys.all].sort(
+    rising((stream) => stream.incidents[0]?.rank ?? data.incidents.length),
+  );
   const input = $("key");
   const offer = () => {
     const matching = streams.filter(({ name }) => name.includes(input.value)).slice(0, KEYS_OFFERED);
@@ -66,7 +108,9 @@ function offerKeys() {
     const typed = input.value.trim();
     const stream = streams.find(({ name }) => name === typed) ?? streams.find(({ key }) => key === typed);
     if (stream || !typed) return stream ? chooseKey(stream) : chooseNothing();
-    input.setCustomValidity(data.kept < data.rows ? "The report holds no row of this key." : "There is no such key.");
+    input.setCustomValidity(
+      data.kept < data.rows ? "The report holds no row of this key." : "There is no such key.",
+    );
     input.reportValidity();
   };
   $("key-choice").hidden = !streams.length;
@@ -78,11 +122,20 @@ function completeHeader() {
   const [worst] = data.incidents;
   if (worst) {
     $("worst").onclick = () => chooseIncident(worst);
-    $("worst-place").append(...dotted([worst.stream.name, `from ${axis.show(worst.start)}`, `severity ${Math.round(worst.severity)}`]));
+    $("worst-place").append(
+      ...dotted([
+        worst.stream.name,
+        `from ${axis.show(worst.start)}`,
+        `severity ${Math.round(worst.severity)}`,
+      ]),
+    );
   }
   const missed = (data.faults ?? []).filter(({ incident }) => incident === null);
-  const links = missed.slice(0, MISSED_NAMED).map((fault) => button("link", () => chooseFault(fault), ...dotted([fault.stream.name, period(fault)])));
-  if (missed.length > MISSED_NAMED) links.push(button("link", () => lists.open(KINDS.faults), `${count(missed.length - MISSED_NAMED)} more`));
+  const links = missed
+    .slice(0, MISSED_NAMED)
+    .map((fault) => button("link", () => chooseFault(fault), ...dotted([fault.stream.name, period(fault)])));
+  if (missed.length > MISSED_NAMED)
+    links.push(button("link", () => lists.open(KINDS.faults), `${count(missed.length - MISSED_NAMED)} more`));
   $("missed").hidden = !links.length;
   $("missed").append("Missed: ", ...links.flatMap((link, at) => [at ? "; " : "", link]));
 }
@@ -102,7 +155,10 @@ async function start() {
   charts.onSpan = (span) => (span.cause ? chooseIncident(span) : chooseFault(span));
   charts.onRow = (row) => {
     detail.row(row);
-    charts.show({ row, fields: [...new Set([...charts.view.fields, ...charts.fieldsFor(blamedAt(row), 0)])] });
+    charts.show({
+      row,
+      fields: [...new Set([...charts.view.fields, ...charts.fieldsFor(blamedAt(row), 0)])],
+    });
     charts.point(row);
   };
   detail.onKey = chooseKey;

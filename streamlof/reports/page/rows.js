@@ -17,7 +17,9 @@ function verdictOn(row) {
   if (state === BAD) return element("p", "is-alert", "Bad row: ", theirs(textAt("note", row)), label);
   if (state === UNJUDGED) return element("p", "faint", "Not judged." + label);
   const score = `score ${rounded(data.score[row])}, threshold ${rounded(data.threshold[row])}.${label}`;
-  return state === ALERT ? element("p", "is-alert", `Alert: ${score}`) : element("p", "faint", capital(score));
+  return state === ALERT
+    ? element("p", "is-alert", `Alert: ${score}`)
+    : element("p", "faint", capital(score));
 }
 
 /** The fields to blame first, and then `others`. */
@@ -26,7 +28,9 @@ function fieldsOf(row, first, others) {
   const names = new Set([...first, ...blamed.map(({ name }) => name), ...others.map(({ name }) => name)]);
   return [...names].flatMap((name) => {
     const [field, reason] = [fieldNamed(name), blamed.find((it) => it.name === name)];
-    return field || reason ? [{ name, field, reason, value: field ? valueAt(field, row) : reason.observed }] : [];
+    return field || reason
+      ? [{ name, field, reason, value: field ? valueAt(field, row) : reason.observed }]
+      : [];
   });
 }
 
@@ -36,7 +40,12 @@ function tipFor(row, charted) {
   const ids = data.fields.filter(({ role }) => role === "id").slice(0, 2);
   const lines = fieldsOf(row, [], [...charted.slice(0, 8), ...ids]).flatMap(({ name, reason, value }) => [
     element("dt", reason && "is-alert", theirs(name)),
-    element("dd", "", theirs(exact(value)), reason && element("span", "faint", " ", theirs(expectation(reason)))),
+    element(
+      "dd",
+      "",
+      theirs(exact(value)),
+      reason && element("span", "faint", " ", theirs(expectation(reason))),
+    ),
   ]);
   return [element("p", "strong", ...dotted(placeOf(row))), verdictOn(row), element("dl", "", ...lines)];
 }
@@ -47,25 +56,42 @@ const range = ([low, high]) => (low === high ? rounded(low) : `${rounded(low)} t
 function rowInFull(row, span) {
   const stream = span?.stream.column ? span.stream : streamAt(row);
   const first = span?.fields ?? [];
-  const all = fieldsOf(row, first, data.fields.filter(({ role }) => role !== "gap"));
+  const all = fieldsOf(
+    row,
+    first,
+    data.fields.filter(({ role }) => role !== "gap"),
+  );
   const isMain = ({ name, reason }) => reason || first.includes(name);
-  const line = ({ name, field, reason, value }) => {
+  const headings = ["Field", "Value", "Usual", ...(data.state[row] === ALERT ? ["Expected", "Blame"] : [])];
+  const lineFor = ({ name, field, reason, value }) => {
     const usual = field?.numeric && usualRange(field, stream, span);
     const share = reason && element("span", "share", `${Math.round(100 * reason.share)}%`);
     share?.style.setProperty("--share", share.textContent);
     const expected = isMissing(reason?.expected) ? "" : theirs(rounded(reason.expected));
-    const cells = [theirs(exact(value)), usual ? range(usual) : "", ...(data.state[row] === ALERT ? [expected, share] : [])];
-    return element("tr", "", element("th", "", theirs(name)), ...cells.map((cell) => element("td", "", cell)));
+    const cells = [
+      theirs(exact(value)),
+      usual ? range(usual) : "",
+      ...(data.state[row] === ALERT ? [expected, share] : []),
+    ];
+    const line = element(
+      "tr",
+      "",
+      element("th", "", theirs(name)),
+      ...cells.map((cell) => element("td", "", cell)),
+    );
+    headings.forEach((text, at) => (line.children[at].dataset.heading = text));
+    return line;
   };
-  const headings = ["Field", "Value", "Usual", ...(data.state[row] === ALERT ? ["Expected", "Blame"] : [])];
   const head = element("thead", "", element("tr", "", ...headings.map((text) => element("th", "", text))));
   const main = all.filter(isMain);
-  const pair = ({ name, value }) => element("div", "", element("dt", "", theirs(name)), element("dd", "", theirs(exact(value))));
+  const pair = ({ name, value }) =>
+    element("div", "", element("dt", "", theirs(name)), element("dd", "", theirs(exact(value))));
   const rest = all.filter((it) => !isMain(it));
   const others = element("dl", "pairs", ...rest.map(pair));
-  const folded = element("details", "", element("summary", "", counted(rest.length, "other field")));
+  const folded = () =>
+    element("details", "", element("summary", "", counted(rest.length, "other field")), others);
   return [
-    main.length && element("table", "", head, element("tbody", "", ...main.map(line))),
-    rest.length > 12 && main.length ? (folded.append(others), folded) : rest.length && others,
+    main.length && element("table", "", head, element("tbody", "", ...main.map(lineFor))),
+    rest.length > 12 && main.length ? folded() : rest.length && others,
   ].filter(Boolean);
 }

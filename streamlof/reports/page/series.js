@@ -1,25 +1,25 @@
 // Rows as the few points that a chart of some width needs. Each point is a real reading, and no peak is lost.
 
-const DOT_PIXELS = 5;
+const MOST_DOTS = 700; // in a chart; each is an element, and thousands are slow to draw
 const CATEGORIES_NAMED = 6;
 
 /** What one chart shows: `y` gives a row's height, or NaN. A category's height is its place in `names`. */
-function trackOf(field, rows) {
+function trackOf(field, rows, chosen) {
   if (!field.texts) return { field, y: (row) => field.values[row] };
-  const weights = new Map();
-  for (const row of rows) {
-    const weight = isBlamed(field, row) ? rows.length : 1;
-    const code = field.values[row];
-    if (!Number.isNaN(code)) weights.set(code, (weights.get(code) ?? 0) + weight);
-  }
-  // Those blamed and the commonest have names, and the rest share one level.
-  const ranked = [...weights].sort((a, b) => b[1] - a[1]);
-  const blamed = ranked.filter(([, weight]) => weight >= rows.length).slice(0, CATEGORIES_NAMED / 2);
-  const common = ranked.sort((a, b) => (b[1] % rows.length) - (a[1] % rows.length));
-  const codes = [...new Set([...blamed, ...common].map(([code]) => code))].slice(0, CATEGORIES_NAMED);
+  const commonest = (some) => {
+    const counts = new Map();
+    for (const row of some) counts.set(field.values[row], (counts.get(field.values[row]) ?? 0) + 1);
+    counts.delete(NaN);
+    return [...counts.keys()].sort((a, b) => counts.get(b) - counts.get(a));
+  };
+  // The chosen row's category, those blamed and the commonest have names, and the rest share one level.
+  const all = commonest(rows);
+  const first = commonest(rows.includes(chosen) ? [chosen] : []);
+  const blamed = commonest(rows.filter((row) => isBlamed(field, row))).slice(0, CATEGORIES_NAMED / 2);
+  const codes = [...new Set([...first, ...blamed, ...all])].slice(0, CATEGORIES_NAMED);
   const levels = new Map(codes.sort((a, b) => a - b).map((code, level) => [code, level]));
   const names = codes.map((code) => field.texts[code]);
-  if (weights.size > codes.length) names.push(`${count(weights.size - codes.length)} more`);
+  if (all.length > codes.length) names.push(`${count(all.length - codes.length)} more`);
   const y = (row) => levels.get(field.values[row]) ?? (Number.isNaN(field.values[row]) ? NaN : codes.length);
   return { field, y, names };
 }
@@ -37,43 +37,45 @@ function extremes(rows, y) {
   return [low, high];
 }
 
-/** A line as unbroken pieces. Of the rows in one pixel, a piece has the first, least, greatest and last. */
-function pieces(rows, y, pixelOf, stream) {
+/** A line as unbroken pieces. Of the rows in one pixel, a piece has the least and the greatest. */
+function pieces(rows, y, pixelOf, { gaps, pause }) {
   const done = [];
-  const pause = stream.pause;
-  let piece, pixel, first, low, high, last;
+  let piece, pixel, low, high;
   const endPixel = () => {
-    const kept = [...new Set([first, low, high, last])];
-    if (piece) piece.push(...kept.sort((a, b) => a - b).map((at) => rows[at]));
+    piece?.push(...new Set([rows[Math.min(low, high)], rows[Math.max(low, high)]]));
   };
   let broken = false;
   rows.forEach((row, at) => {
     const value = y(row);
     // In a file that runs backwards, the gap before a row is kept with the row on its left.
-    broken ||= Number.isNaN(value) || stream.gaps[row] > pause || -stream.gaps[rows[at - 1]] > pause;
+    broken ||= Number.isNaN(value) || gaps[row] > pause || -gaps[rows[at - 1]] > pause;
     if (Number.isNaN(value)) return;
     const here = pixelOf(row);
     if (here !== pixel) {
       endPixel();
       if (broken || !piece) done.push((piece = []));
-      [pixel, first, low, high] = [here, at, at, at];
+      [pixel, low, high] = [here, at, at];
     }
     if (value < y(rows[low])) low = at;
     if (value > y(rows[high])) high = at;
-    [last, broken] = [at, false];
+    broken = false;
   });
   endPixel();
   return done;
 }
 
+/** The least and the greatest of each pixel, as a piece of its own. */
+const upright = (rows, y, pixelOf) => pieces(rows, y, pixelOf, { gaps: data.row, pause: -Infinity });
+
 /** One row for each spot that any falls on. `share` is a row's height from 0 to 1. */
-function dots(rows, share, pixelOf, height) {
+function dots(rows, share, pixelOf, height, apart = 3) {
   const spots = new Map();
   for (const row of rows) {
-    const up = Math.round((share(row) * height) / DOT_PIXELS);
-    if (!Number.isNaN(up)) spots.set(Math.round(pixelOf(row) / DOT_PIXELS) * 1000 + up, row);
+    const up = Math.round((share(row) * height) / apart);
+    if (!Number.isNaN(up)) spots.set(Math.round(pixelOf(row) / apart) * 1000 + up, row);
   }
-  return [...spots.values()];
+  const kept = [...spots.values()];
+  return kept.length > MOST_DOTS && apart < 8 ? dots(kept, share, pixelOf, height, apart + 2) : kept;
 }
 
 /** Ranges on the axis, joined where less than `apart` lies between them. */

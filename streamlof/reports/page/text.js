@@ -18,7 +18,8 @@ function button(className, onclick, ...children) {
 /** The user's text, kept from turning the direction of what stands around it. */
 const theirs = (text) => element("bdi", "", text);
 
-const shortened = (text, length) => ([...text].length > length ? [...text].slice(0, length - 1).join("") + "…" : text);
+const shortened = (text, length) =>
+  [...text].length > length ? [...text].slice(0, length - 1).join("") + "…" : text;
 
 /** Plotly reads tags, entities and templates in its labels. */
 const forPlotly = (text) => text.replace(/[&<>%$]/g, (sign) => `&#${sign.charCodeAt(0)};`);
@@ -31,7 +32,9 @@ const exact = (value) => (isMissing(value) ? "missing" : String(value));
 
 function rounded(value) {
   if (typeof value !== "number" || isMissing(value)) return exact(value);
-  return String(Math.abs(value) >= 1000 && Math.abs(value) < 1e15 ? Math.round(value) : Number(value.toPrecision(4)));
+  return String(
+    Math.abs(value) >= 1000 && Math.abs(value) < 1e15 ? Math.round(value) : Number(value.toPrecision(4)),
+  );
 }
 
 /** Epoch seconds as a date and time, with as many decimals as they have. */
@@ -43,7 +46,12 @@ function clock(seconds) {
 }
 
 function duration(seconds) {
-  const units = [["d", 86400], ["h", 3600], ["min", 60], ["s", 1]];
+  const units = [
+    ["d", 86400],
+    ["h", 3600],
+    ["min", 60],
+    ["s", 1],
+  ];
   if (seconds < 60) return `${rounded(seconds)} s`;
   const at = units.findIndex(([name, length]) => seconds >= (name === "d" ? 3 : 1) * length);
   const [[large, length], [small, step]] = units.slice(at);
