@@ -42,5 +42,5 @@ class ReportOutput:
         whole: bool,
         ongoing: Iterable[Any],
     ) -> None:
-        self._file.stream.write(self._recorder.finish(title, roles, figures, whole, ongoing).html.encode())
+        self._file.stream.write(self._recorder.finish(title, roles, figures, whole, ongoing).content)
         self._file.finish()

@@ -39,5 +39,9 @@ class InputError(ValueError):
         super().__init__(self.message)
 
 
+class NoRows(InputError):
+    """A file with nothing in it."""
+
+
 class Stopped(BaseException):
     """A signal arrived, or the output failed, before the end of the input."""

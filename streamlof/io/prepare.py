@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 import streamlof
 from streamlof.io.columns import Preview, present
-from streamlof.io.errors import InputError, Message
+from streamlof.io.errors import InputError, Message, Option
 from streamlof.io.options import MARKS, ReadOptions
 from streamlof.io.reading.batch import MAX_COLUMNS, InputBatch, Reader, Record, as_text
 from streamlof.io.spelling.numbers import NumberColumn, settle_mark, spells_numbers
@@ -19,7 +19,7 @@ from streamlof.io.times import Times
 
 CARRIED, UNREADABLE = "streamlof_carried", "streamlof_unreadable"
 
-_TOTALS = r"(?i)^\s*((grand |sub-?)?totals?|sum|summe|gesamt|average|mean)\s*:?\s*$"
+_TOTALS = r"(?i)^\s*((grand |sub-?)?totals?|sum|summe|gesamt|average|avg|mean|min(imum)?|max(imum)?)\s*:?\s*$"
 _FIRST_VALUES = 20
 _LISTS = "lists"
 
@@ -224,7 +224,14 @@ class Preparer:
             """A file can be mended and scored again. A pipe goes on, without these rows."""
             rows = [row for row in rows if row not in batch.errors]
             if rows and self._reader.is_whole:
-                raise InputError(f"{name!r} {problem}: {text[rows[0]].as_py()!r} ({batch.where(rows[0])}).")
+                raise InputError(
+                    f"{name!r} {problem}: {text[rows[0]].as_py()!r} ({batch.where(rows[0])}). ",
+                    Message(
+                        "Give it one unit, or take its values as labels with ",
+                        Option("categorical", name),
+                        ".",
+                    ),
+                )
             batch.errors |= dict.fromkeys(rows, f"field {name!r} {problem}")
 
         if isinstance(batch.rows, list):

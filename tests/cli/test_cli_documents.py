@@ -159,7 +159,8 @@ def test_a_later_file_settles_the_order_of_day_and_month(cli, tmp_path, readings
 def test_files_whose_columns_differ(cli, tmp_path):
     for name, text in {"a": "x,y\n1,2\n", "more": "x,y,z\n3,4,5\n", "other": "x,Y\n3,4\n"}.items():
         (tmp_path / name).write_text(text)
-    grown = cli("score", "a", "more")
+    (tmp_path / "empty").touch()
+    grown = cli("score", "a", "empty", "more")
     assert [row["z"] for row in grown.rows] == ["", "5"]
     assert "more adds 'z'" in grown.err
     for second, said in (("other", "other has 'Y' where a has 'y'"), ("gone", "gone: No such file")):

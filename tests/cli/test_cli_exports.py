@@ -80,6 +80,10 @@ SHAPES = {
     "units in brackets": under("[dd.MM.yyyy HH:mm],[W],[°C]"),
     "descriptions": under("Zeit,Leistung am Netz,Temperatur", ",W,°C", ",Mittel,Probe"),
     "codes": under("20d,14n,10s"),
+    "a ratio's unit": under("UTC,W,1"),
+    "spaced signs": lambda rows: "time,power,temp\n" + lines(rows, "{0},+ {1},+{2}"),
+    "a column never written": lambda rows: "time,power,temp,Comment\n" + lines(rows),
+    "a title between": lambda rows: clean(rows[:50]) + "After the service,,\n" + clean(rows[50:]),
     "limits": under(",2000,60", ",W,°C"),
     "remarks above": lambda rows: "# station 4, north field, logger 2\n# \n" * 300 + clean(rows),
     "remark as header": lambda rows: "# made by a script\n# " + clean(rows),
@@ -102,6 +106,22 @@ def test_stacked_and_repeated_headers(score, plant, shape):
     result = score(SHAPES[shape](plant), "--gap")
     assert result.status == 0, result.err
     assert result.scores == score(clean(plant), "--gap").scores
+    assert "Features: power, temp" in result.message
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "power,temp\nwatts at the meter,\n",
+        "power,temp\nW,1\n",
+        "power,temp\n-,-\n",
+        "Source,Latitude\nSurvey,39.7\npower,temp\n",
+        "Logger 5\n4711,2\npower,temp\nW,Deg C\nAvg,Smp\n",
+    ],
+)
+def test_stacked_headers_with_no_time(score, plant, header):
+    result = score(header + lines(plant, "{1},{2}"))
+    assert (result.status, result.scores) == (0, score(clean(plant)).scores)
     assert "Features: power, temp" in result.message
 
 

@@ -45,7 +45,7 @@ class TableReader(Reader):
         self._order: list[int | None] | None = None  # where this block has each column, if it has moved them
         self._other_units: dict[int, str] = {}  # by column, where this block's differ
         self._in_header = False
-        self._skipped: list[int] = []  # how many rows, and the first's line
+        self._skipped = self._first_skipped = 0
 
     @property
     def header(self) -> list[str]:
@@ -61,14 +61,28 @@ class TableReader(Reader):
         probes = {0, values[0], values[-1]} if len(self._header_cells) else ()
         return not any(pc.any(pc.is_in(table.column(at), self._header_cells)).as_py() for at in probes)
 
+    def _data_among(self, rows: list[tuple[int, list[str]]]) -> list[list[str] | None]:
+        """For each (line, fields), its fields as the first header has them, or None if it is not data."""
+        found: list[list[str] | None] = []
+        for line, fields in rows:
+            found.append(self._as_data(fields, line))
+            at = len(found) - 2
+            while self._in_header and at >= 0 and self._is_title(found[at]):
+                found[at], at, self._skipped = None, at - 1, self._skipped + 1
+        return found
+
+    def _is_title(self, fields: list[str] | None) -> bool:
+        """A few words above a header that comes again."""
+        is_short = fields is not None and 2 * sum(map(bool, fields)) <= self._shape.width
+        return is_short and bool(self._shape.values) and "value" not in self._shape.kinds(fields or ())
+
     def _as_data(self, fields: list[str], line: int) -> list[str] | None:
-        """The row's fields in the order and the units of the first header, or None if it is not data."""
         moved = fields
         if self._order:
             moved = [fields[at] if at is not None and at < len(fields) else "" for at in self._order]
         is_data = self._shape.could_be_data(moved) and not self._shape.is_annotation(fields)
         if not is_data and self._is_interruption(fields, moved, line):
-            self._skipped = [self._skipped[0] + 1, self._skipped[1]] if self._skipped else [1, line]
+            self._skipped, self._first_skipped = self._skipped + 1, self._first_skipped or line
             return None
         self._in_header = False
         if self._other_units:
@@ -118,6 +132,6 @@ class TableReader(Reader):
 
     def _note_skipped(self) -> None:
         if self._skipped:
-            count, first = self._skipped
+            count, first = self._skipped, self._first_skipped
             what = f"{count:,} {self.unit}s, the first" if count > 1 else f"One {self.unit},"
             self.notes.append(f"{what} at {self.unit} {first}, held a remark or the header again, not data.")

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from streamlof.io.errors import InputError
+from streamlof.io.errors import InputError, NoRows
 from streamlof.io.options import ReadOptions
 from streamlof.io.reading.batch import InputBatch, text_table
 from streamlof.io.reading.body import TableReader
@@ -42,7 +42,7 @@ class DelimitedReader(TableReader):
             if len(lines) >= enough or (layout and layout.settled):
                 break
         if layout is None:
-            raise InputError(f"{self.name} has no rows.")
+            raise NoRows(f"{self.name} has no rows.")
         if problem := source.undecodable("".join(layout.header)):
             raise InputError(f"The header of {self.name} is ", problem, ".")
         self._adopt(layout)
@@ -97,9 +97,10 @@ class DelimitedReader(TableReader):
         used = rows[-1].end if rows else 0
         cells: list[list[str]] = []
         originals, numbers, errors = [], [], {}
-        for row in rows:
-            line = self._line + row.start
-            if row.blank or (fields := self._as_data(row.fields, line)) is None:
+        rows = [row for row in rows if not row.blank]
+        data = self._data_among([(self._line + row.start, row.fields) for row in rows])
+        for row, fields in zip(rows, data, strict=True):
+            if fields is None:
                 continue
             original = "".join(lines[row.start : row.end]).rstrip("\r\n")
             problem = self._source.undecodable(original) or (
@@ -112,7 +113,7 @@ class DelimitedReader(TableReader):
                 original = join_fields(fields, self.delimiter)
             cells.append(fields)
             originals.append(original)
-            numbers.append(line)
+            numbers.append(self._line + row.start)
         self._line += used
         batch = InputBatch(
             self, text_table(cells, self.names), numbers, pa.array(originals, pa.string()), errors

@@ -9,7 +9,7 @@ import msgspec
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from streamlof.io.errors import InputError
+from streamlof.io.errors import NoRows
 from streamlof.io.options import ReadOptions
 from streamlof.io.reading.batch import InputBatch, Reader, Record
 from streamlof.io.reading.documents import MAX_DEPTH, Document
@@ -27,7 +27,7 @@ class JsonLinesReader(Reader):
         batches = filter(len, itertools.starmap(self._read, self._objects()))
         start = list(itertools.islice(batches, self._batches_ahead))
         if not start:
-            raise InputError(f"{self.name} has no rows.")
+            raise NoRows(f"{self.name} has no rows.")
         self._batches = itertools.chain(iter(start), batches)
         self.names = list(dict.fromkeys(name for row in start[0].rows for name in row))
 

@@ -12,12 +12,11 @@ from streamlof.io.errors import InputError, Message, Option
 from streamlof.io.options import ReadOptions
 from streamlof.io.reading.batch import MAX_COLUMNS, clean_name
 from streamlof.io.reading.cells import Shape, describes, kind, unit_in, usual_width
+from streamlof.io.reading.header import end_of_header, find_header
 from streamlof.io.reading.splitting import Row
 from streamlof.io.spelling.dates import order_stated
 
 SAMPLE_ROWS = 400
-
-_TIME_WORD = re.compile(r"(?i)time|date|zeit|datum|fecha")
 
 
 @dataclasses.dataclass
@@ -46,8 +45,8 @@ def find_layout(rows: list[Row], options: ReadOptions, unit: str = "line") -> La
     shape = Shape.of(rows)
     if max(shape.width, len(rows[0].fields)) > MAX_COLUMNS:
         raise InputError(f"The input has over {MAX_COLUMNS:,} columns.")
-    at = _find_header(rows, shape) if options.header_line is None else 0 if options.header_line else None
-    end = 0 if at is None else _end_of_header(rows, at, shape)
+    at = find_header(rows, shape) if options.header_line is None else 0 if options.header_line else None
+    end = 0 if at is None else end_of_header(rows, at, shape)
     data, notes, row_names = rows[end:], [], False
     written = [] if at is None else rows[at].fields
     stack = [] if at is None else _stack(rows[:end], at, shape)
@@ -80,9 +79,11 @@ def find_layout(rows: list[Row], options: ReadOptions, unit: str = "line") -> La
     units = {n: unit_in(c) for row in below[::-1] for n, c in zip(names, row, strict=False) if unit_in(c)}
     order = next(filter(None, map(order_stated, itertools.chain(written, *below))), None)
     named = max((index + 1 for index, name in enumerate(header) if name.strip()), default=0)
-    # Some loggers write a row's last fields, such as their own events, only when those have a value.
-    is_ragged = sum(shape.width < len(row.fields) <= len(header) for row in data) and shape.width > 2
-    shortest = min(named, shape.width) if is_ragged and shape.time is not None else named
+    shortest = named
+    if shape.width < named and sum(len(row.fields) == shape.width for row in data) >= 10:
+        # Some loggers write a row's last fields, such as their own events, only when those have a value.
+        shortest = shape.width
+        notes.append(f"Most rows end before {names[shortest]!r}, and have no value from there on.")
     seen_data = any(shape.is_surely_data(row.fields) for row in data) and (at is not None or len(rows) > 4)
     settled = seen_data or (bool(data) and shape.width > 1 and (len(rows) > 8 or not _is_titled(rows)))
     return Layout(
@@ -106,84 +107,6 @@ def _first_block(rows: list[Row]) -> list[Row]:
 
 def _is_titled(rows: list[Row]) -> bool:
     return len({len(row.fields) for row in rows}) > 1 or rows[0].fields[0].startswith("#")
-
-
-def _find_header(rows: list[Row], shape: Shape) -> int | None:
-    """Of the rows above the first row of data, the one that is most like a row of names."""
-    named = [at for at in shape.filled if at != shape.time]
-
-    def could_be(index: int) -> bool:
-        fields = rows[index].fields
-        kinds = shape.kinds(fields)
-        is_row = len(fields) == shape.width and "value" in kinds and "text" not in kinds
-        return not shape.has_time(fields) and (not is_row or _is_numbered(rows, index))
-
-    def cells(index: int) -> list[str]:
-        fields = rows[index].fields
-        return [fields[at].strip() for at in named if at < len(fields) and fields[at].strip()]
-
-    def merit(index: int) -> tuple[int, ...]:
-        row, names = rows[index], cells(index)
-        is_under_names = (
-            index > 0 and rows[index - 1].end == row.start and 2 * len(cells(index - 1)) > len(named)
-        )
-        stands_apart = index + 1 < len(rows) and rows[index + 1].start > row.end
-        is_remark = stands_apart or row.fields[0].startswith("#") or row.fields[0].rstrip().endswith(":")
-        time = row.fields[shape.time] if shape.time is not None and shape.time < len(row.fields) else ""
-        return (
-            2 * len(names) > len(named),
-            not (is_under_names and describes(row.fields)),
-            len(names),
-            sum(kind(name) == "text" for name in names),
-            not is_remark,
-            not any(map(str.strip, row.fields[shape.width :])),
-            bool(_TIME_WORD.search(time)),
-            len({name for name in names if not re.search(r"\d{3}", name)}),  # not serial numbers
-            len(row.fields) == shape.width,
-        )
-
-    if not shape.values:  # all text: only a title's emptiness tells it from the header
-        full = (at for at, row in enumerate(rows) if 2 * sum(map(bool, row.fields)) > shape.width)
-        return next(full, 0)
-    data = (
-        at for at, row in enumerate(rows) if shape.is_surely_data(row.fields) and not _is_numbered(rows, at)
-    )
-    return max(filter(could_be, range(next(data, len(rows)))), key=merit, default=None)
-
-
-def _is_numbered(rows: list[Row], index: int) -> bool:
-    """The header 0,1,2 that a data frame gets when its columns have no names."""
-    cells = [cell.strip() for cell in rows[index].fields if cell.strip()]
-    return index == 0 and len(cells) > 1 and cells == list(map(str, range(len(cells))))
-
-
-def _end_of_header(rows: list[Row], at: int, shape: Shape) -> int:
-    """The index after the last of the lines of units, processing and the like that follow the names."""
-    end = at + 1
-    for index, row in enumerate(rows[at + 1 :], at + 1):
-        if shape.could_be_data(row.fields) and not shape.is_annotation(row.fields):
-            break
-        if not shape.values:
-            is_rule = not "".join(row.fields).strip("-= ") and "--" in row.fields[0]
-            return index + 1 if is_rule or (len(rows) == index + 1 and describes(row.fields)) else end
-        if shape.is_annotation(row.fields) or _is_header_line(row.fields, shape):
-            end = index + 1
-    return end
-
-
-def _is_header_line(fields: list[str], shape: Shape) -> bool:
-    """A failed reading repeats one word, such as ERR, where a line of a header has several."""
-    if any(
-        kind(fields[at]) == "value" and not fields[at][-1].isalpha()
-        for at in shape.values
-        if at < len(fields)
-    ):
-        return False
-    words = {fields[at].strip() for at in shape.values if at < len(fields) and kind(fields[at]) == "text"}
-    is_whole = len(fields) >= shape.width
-    if shape.time is not None:
-        return describes(fields) or (is_whole and bool(words) and len(set(fields)) > 1)
-    return describes(fields) or (is_whole and len(words) == len(shape.values) > 1)
 
 
 def _stack(rows: list[Row], at: int, shape: Shape) -> list[list[str]]:
@@ -221,6 +144,8 @@ def _fit_header(header: Row, data: list[Row]) -> tuple[list[str], bool]:
     """The header with one name for each field of the rows, and whether their first is a row number."""
     width = usual_width(data)
     names, usual = header.fields, [row.fields for row in data if len(row.fields) == width]
+    if names[0] == "#" and len(names) == width + 1 and not usual[0][0].isdigit():
+        return names[1:], False
     if len(names) >= width:
         return (names if any(map(str.strip, names[width:])) else names[:width]), False
     if not any(cell.strip() for fields in usual for cell in fields[len(names) :]):

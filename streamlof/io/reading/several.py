@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from streamlof.io.errors import InputError, Message
+from streamlof.io.errors import InputError, Message, NoRows
 from streamlof.io.reading.batch import MAX_COLUMNS, InputBatch, Reader
 
 Open = Callable[[Path], AbstractContextManager[Reader]]
@@ -17,40 +17,48 @@ class SeveralFiles(Reader):
 
     def __init__(self, paths: Sequence[Path], open_file: Open) -> None:
         super().__init__(f"{paths[0]} to {paths[-1].name}")
-        self._paths, self._open = paths, open_file
-        names: dict[str, None] = {}
-        kinds, self._header = set(), []
-        for number, path in enumerate(paths):
-            with open_file(path) as reader:
-                if not reader.again:
-                    raise InputError(f"{reader.name} is a pipe, which cannot be one of several files.")
-                if number == 0:
-                    self.format, self.unit, self.delimiter = reader.format, reader.unit, reader.delimiter
-                    self.encoding, self.date_order, self.units = (
-                        reader.encoding,
-                        reader.date_order,
-                        reader.units,
+        self._open = open_file
+        self._paths: list[Path] = []
+        self.names, self._header = [], []
+        kinds = set()
+        for path in paths:
+            try:
+                with open_file(path) as reader:
+                    self._meet(reader)
+                    kinds.add(
+                        "records" if reader.has_records else "text" if reader.is_text else reader.schema
                     )
-                    self._header, first = reader.header, reader.names
-                elif reader.names != first and not reader.may_grow:
-                    self._compare(reader, list(names), first)
-                names |= dict.fromkeys(reader.names)
-                self.left_out |= reader.left_out
-                kinds.add("records" if reader.may_grow else "text" if reader.is_text else reader.schema)
+                self._paths.append(path)
+            except NoRows as nothing:
+                self.notes.append(nothing.message)
+        if not kinds:
+            raise NoRows(f"{self.name} have no rows.")
         self.may_grow = self.is_sparse = kinds == {"records"}
         self.is_text = len(kinds) > 1 or kinds == {"text"}
         if self.is_text and "records" in kinds:
-            names |= dict.fromkeys(self._late_fields())
+            self.names = list(dict.fromkeys(self.names + self._late_fields()))
         elif not (self.is_text or self.may_grow):
             self.schema = kinds.pop()
-        self.names = list(names)
         self.again = lambda: self._batches([])
 
     @property
     def header(self) -> list[str]:
         return self._header + self.names[len(self._header) :]
 
-    def _compare(self, reader: Reader, known: list[str], first: list[str]) -> None:
+    def _meet(self, reader: Reader) -> None:
+        if not reader.again:
+            raise InputError(f"{reader.name} is a pipe, which cannot be one of several files.")
+        if not self._paths:
+            self.format, self.unit, self.delimiter = reader.format, reader.unit, reader.delimiter
+            self.encoding, self.date_order = reader.encoding, reader.date_order
+            self._header = reader.header
+        elif not reader.has_records:
+            self._compare(reader)
+        self.names = list(dict.fromkeys(self.names + reader.names))
+        self.left_out |= reader.left_out
+
+    def _compare(self, reader: Reader) -> None:
+        known, first = set(self.names), self.names[: len(self._header)]
         lacks = ", ".join(repr(name) for name in first if name not in reader.names)
         adds = ", ".join(repr(name) for name in reader.names if name not in known)
         if lacks and adds:

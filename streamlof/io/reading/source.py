@@ -16,7 +16,7 @@ from pathlib import Path
 from threading import Event, Thread
 from typing import IO
 
-from streamlof.io.errors import InputError, Message, Option, Stopped
+from streamlof.io.errors import InputError, Message, NoRows, Option, Stopped
 
 BLOCK_BYTES = 1 << 19
 MAX_LINE = 1 << 24
@@ -45,7 +45,7 @@ class Source:
         Thread(target=self._pump, daemon=True).start()
         self.head = self._block(_FIRST_WAIT)
         if not self.head:
-            raise InputError(f"{self.name} is empty.")
+            raise NoRows(f"{self.name} is empty.")
         # Reads the byte-order mark, if there is one; otherwise UTF-8.
         self.encoding = encoding or json.detect_encoding(self.head)
 

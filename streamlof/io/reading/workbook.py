@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from datetime import timedelta
 from typing import IO, Any
 
-from streamlof.io.errors import InputError, Option
+from streamlof.io.errors import InputError, NoRows, Option
 from streamlof.io.options import ReadOptions
 from streamlof.io.reading.batch import InputBatch, text_table
 from streamlof.io.reading.body import TableReader
@@ -78,7 +78,7 @@ class WorkbookReader(TableReader):
             found = f"{self.name} has several sheets of data: {', '.join(sheet.name for sheet in tables)}. "
             raise InputError(found, "Choose one with ", Option("sheet"), ".")
         if not tables:
-            raise InputError(f"{self.name} has no rows.")
+            raise NoRows(f"{self.name} has no rows.")
         if len(names) > 1:
             self.notes.append(f"The data is on the sheet {tables[0].name!r}.")
         return tables[0]
@@ -89,12 +89,11 @@ class WorkbookReader(TableReader):
             cells, lines = [row.fields for row in block], [row.end for row in block]
             table = text_table(cells, self.names)
             if not self._is_plain(table):
-                kept = [
-                    (line, data)
-                    for line, row in zip(lines, cells, strict=True)
-                    if (data := self._as_data(row, line))
-                ]
-                lines, table = [line for line, _ in kept], text_table([data for _, data in kept], self.names)
+                data = self._data_among(list(zip(lines, cells, strict=True)))
+                lines, table = (
+                    list(itertools.compress(lines, data)),
+                    text_table(list(filter(None, data)), self.names),
+                )
             if lines:
                 yield InputBatch(self, table, lines, table, progress=lines[-1] / (self._sheet.end[0] + 1))
         self._note_skipped()

@@ -134,6 +134,7 @@ def _bare(text: pa.Array) -> tuple[pa.Array, pa.Array]:
     text = pc.utf8_trim_whitespace(text)
     if (full_width := pc.match_substring_regex(text, r"^[\x{ff0b}-\x{ff19}]+$")).true_count:
         text = pc.if_else(full_width, pc.utf8_normalize(text, "NFKC"), text)
+    text = pc.replace_substring_regex(text, r"^([-+]) +(\d)", r"\1\2")
     units = pa.nulls(len(text), pa.string())
     if pc.match_substring_regex(text, r"[$€£¥]|\d[.,]?[\s\xa0\x{202f}]?[%‰°\pL]\S*$").true_count:
         text, units = split_units(text)
