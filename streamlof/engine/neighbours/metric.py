@@ -8,7 +8,7 @@ import math
 
 from streamlof.engine.arrays import floats
 from streamlof.engine.jit.compiler import allocator, inlined, kernel, unsigned
-from streamlof.engine.jit.lanes import LANES, Lanes, greater, lesser, load, magnitude, splat
+from streamlof.engine.jit.lanes import LANES, Lanes, greater, lesser, load, magnitude, prefetch, splat
 from streamlof.engine.jit.structs import Floats, new, struct
 from streamlof.engine.neighbours.found import Found
 
@@ -133,6 +133,9 @@ def _to_rows(metric: Metric, kind: int, plain: bool, x: Floats, rows: Floats, fo
 @kernel
 def measure(metric: Metric, x: Floats, rows: Floats, found: Found) -> None:
     """Give the found nodes their distances from x, as if all differed from it. `rows` is by node."""
+    for i in range(found.count):  # wait for the rows together, not in turn
+        for j in range(0, len(x) + 7, 8):
+            prefetch(rows, found.nodes[i] * len(x) + j)
     if metric.kind == EUCLIDEAN and metric.plain:
         _to_rows(metric, EUCLIDEAN, True, x, rows, found)
     elif metric.kind == MANHATTAN:

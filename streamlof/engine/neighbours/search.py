@@ -244,7 +244,9 @@ def _sweep(search: Search, x: Floats, rank: int, radius: float, hosts: bool) -> 
     if blocks.boxed:
         _sweep_boxes(search, x, rank, radius, hosts)
     else:
-        for group in range(groups_in_use(blocks)):
+        groups = groups_in_use(blocks)
+        for turn in range(groups):  # to and fro, so that a sweep starts on what is still in the cache
+            group = turn if search.sweeps % 2 else groups - 1 - turn
             _visit_group(search, group, lanes_below(blocks.extent - group * LANES))
     radius = _radius(search, rank) if rank else radius
     _sift(search, radius, hosts)

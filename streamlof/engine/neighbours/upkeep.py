@@ -2,12 +2,14 @@
 
 import numpy as np
 
-from streamlof.engine.jit.compiler import inlined, kernel, signed
+from streamlof.engine.arrays import ids
+from streamlof.engine.jit.compiler import allocator, inlined, kernel, signed
 from streamlof.engine.jit.structs import Floats
 from streamlof.engine.neighbours.blocks import read_row, take_out
 from streamlof.engine.neighbours.graph import (
     NONE,
     Graph,
+    all_nodes,
     bucket_of,
     find_hosts,
     find_node,
@@ -76,6 +78,23 @@ def _count_in(graph: Graph, x: Floats, node: int) -> None:
 def load_row(graph: Graph, x: Floats) -> None:
     """Add a row to a graph that has no lists yet."""
     _count_in(graph, x, find_node(graph, x))
+
+
+@allocator
+def inherit_lists(graph: Graph, old: Graph) -> None:
+    """Take over the lists of a graph of the same rows and another capacity, which is then spent."""
+    renamed, lists = ids(len(old.counts)), graph.lists
+    for position in range(graph.rows):
+        renamed[node_of(old, position)] = node_of(graph, position)
+    graph.k, graph.floor = old.k, old.floor
+    lists.members, lists.distances, lists.used = old.lists.members, old.lists.distances, old.lists.used
+    for node in all_nodes(old):
+        own = old.lists.nodes[node]
+        if own.length:
+            for at in range(own.start, own.start + own.length):
+                lists.members[at] = renamed[lists.members[at]]
+            lists.nodes[renamed[node]] = own
+            publish(graph, renamed[node])
 
 
 @kernel

@@ -20,7 +20,7 @@ from streamlof.engine.neighbours.ring import (
     rearrange,
     time_at,
 )
-from streamlof.engine.neighbours.upkeep import arrive, expire, load_row
+from streamlof.engine.neighbours.upkeep import arrive, expire, inherit_lists, load_row
 
 _SPARE_ROWS = 24
 
@@ -54,11 +54,14 @@ def drop_graph(window: Window) -> None:
 
 @allocator
 def _build(window: Window) -> None:
+    """Make a graph with room to grow. It keeps the lists of the one that it replaces, if any."""
     ring = window.ring
     graph = new_graph(window.metric, min(ring.count + ring.count // 3 + _SPARE_ROWS, window.size + 1))
     for position in range(ring.count):
         copy_row(ring, position, graph.row)
         load_row(graph, graph.row)
+    if window.built:
+        inherit_lists(graph, window.graph)
     window.graph, window.built = graph, True
 
 
@@ -109,7 +112,9 @@ def admit(window: Window, row: Floats, time: float) -> None:
     _drop_oldest(window, window.ring.count > window.size)
     if window.built:
         capacity = len(window.graph.counts)
-        if window.ring.count == capacity or capacity > 4 * (window.ring.count + _SPARE_ROWS):
+        if window.ring.count == capacity:
+            _build(window)
+        elif capacity > 4 * (window.ring.count + _SPARE_ROWS):
             drop_graph(window)
 
 
@@ -142,4 +147,4 @@ def graph_bytes(window: Window) -> int:
         return 0
     graph = window.graph
     rows = 8 * len(graph.blocks.rows) + 4 * len(graph.blocks.points)
-    return rows + 12 * len(graph.lists.members) + 180 * len(graph.counts) + 8500
+    return rows + 12 * len(graph.lists.members) + 192 * len(graph.counts) + 8500
