@@ -10,14 +10,18 @@ if TYPE_CHECKING:
     from streamlof.detectors.lof import LocalOutlierFactor as LocalOutlierFactor
     from streamlof.detectors.natural_neighbors import NaturalNeighbors as NaturalNeighbors
     from streamlof.detectors.per_key import PerKey as PerKey
+    from streamlof.detectors.settings import from_settings as from_settings
     from streamlof.detectors.stream_lof import StreamLOF as StreamLOF
-    from streamlof.engine.handles import warm_up as warm_up
+    from streamlof.engine.warming import warm_up as warm_up
     from streamlof.errors import BadRow as BadRow
     from streamlof.errors import SnapshotError as SnapshotError
     from streamlof.fields.settings import Fields as Fields
     from streamlof.fields.values import infer_role as infer_role
+    from streamlof.io.errors import InputError as InputError
+    from streamlof.io.stream import read as read
+    from streamlof.reports.api import report as report
     from streamlof.snapshots import load as load
-    from streamlof.streams.records import Checkpoint as Checkpoint
+    from streamlof.state.records import Checkpoint as Checkpoint
     from streamlof.streams.results import Detection as Detection
     from streamlof.streams.results import Detections as Detections
     from streamlof.streams.results import Reason as Reason
@@ -25,10 +29,11 @@ if TYPE_CHECKING:
 
 _MODULES = {
     "BadRow": "errors",
-    "Checkpoint": "streams.records",
+    "Checkpoint": "state.records",
     "Detection": "streams.results",
     "Detections": "streams.results",
     "Fields": "fields.settings",
+    "InputError": "io.errors",
     "LocalOutlierFactor": "detectors.lof",
     "NaturalNeighbors": "detectors.natural_neighbors",
     "PerKey": "detectors.per_key",
@@ -36,9 +41,12 @@ _MODULES = {
     "SnapshotError": "errors",
     "StreamLOF": "detectors.stream_lof",
     "WindowOutlier": "streams.results",
+    "from_settings": "detectors.settings",
     "infer_role": "fields.values",
     "load": "snapshots",
-    "warm_up": "engine.handles",
+    "read": "io.stream",
+    "report": "reports.api",
+    "warm_up": "engine.warming",
 }
 __all__ = list(_MODULES)
 

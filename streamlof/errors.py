@@ -2,7 +2,11 @@
 
 
 class BadRow(ValueError):
-    """A row that cannot be scored or learnt. The model is as it was before the call."""
+    """A row that cannot be scored or learnt. The call has taught the model no value."""
+
+    def __init__(self, message: str, field: str | None = None) -> None:
+        super().__init__(message)
+        self.field = field  # the one to blame, if any
 
 
 class SnapshotError(ValueError):

@@ -51,10 +51,14 @@ def _read(model: NaturalNeighbors, n: int | None) -> _Window:
         cut = model.window_threshold()
         if cut == math.inf:
             raise ValueError("nothing to plot: the window needs at least two rows with a feature")
-        features, rows, scores = stream.schema.features(), model.window_rows(), model.window_scores()
+        features, rows, scores = (
+            [field for field, _ in stream.intake.schema.layout.features],
+            model.window_rows(),
+            model.window_scores(),
+        )
         outliers = model.window_outliers(n)
         # `graph()` joins every pair of repeats, and so grows with the square of their number.
-        eigenvalue, nodes, edges = stream.model.natural_graph(with_edges=True)
+        eigenvalue, nodes, edges = model._model.natural_graph(with_edges=True)
     marks = np.where(np.isin(nodes, edges[:, 0]), "ordinary", "no edge, not flagged")
     for outlier in outliers:
         marks[outlier.position] = f"{outlier.kind} outlier"

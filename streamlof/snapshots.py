@@ -1,42 +1,32 @@
-"""Building a detector from a snapshot."""
+"""Building a model from a snapshot."""
 
 import os
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from streamlof.detectors.lof import LocalOutlierFactor
-from streamlof.detectors.natural_neighbors import NaturalNeighbors
-from streamlof.detectors.per_key import PerKey
-from streamlof.detectors.stream_lof import StreamLOF
+from streamlof.detectors.settings import from_settings
 from streamlof.errors import SnapshotError
-from streamlof.fields.settings import Fields
-from streamlof.streams.records import SharedRecord, Snapshot, unseal
-
-_CLASSES: dict[str, Any] = {
-    kind.__name__: kind for kind in (LocalOutlierFactor, NaturalNeighbors, StreamLOF, PerKey)
-}
+from streamlof.state.records import read_shared, read_snapshot, validating
+from streamlof.streams import storage
 
 
-def _build(description: dict[str, Any]) -> Any:
-    settings = dict(description)
-    kind = _CLASSES[settings.pop("class")]
-    if kind is PerKey:
-        return kind(**settings | {"detector": _build(settings["detector"])})
-    fields = Fields(**settings["fields"])
-    return kind(**settings | {"fields": None if fields == Fields() else fields})
+def load(
+    source: str | os.PathLike[str] | bytes | bytearray | memoryview, keys: Mapping[str, bytes] | None = None
+) -> Any:
+    """The model that `save` wrote to this path or gave as these bytes. It runs no code from them.
 
-
-def load(source: str | os.PathLike[str] | bytes | bytearray | memoryview) -> Any:
-    """The detector that `save` wrote to this path or gave as these bytes. It runs no code from them.
-
-    Raises `SnapshotError` if the snapshot is truncated, altered or from a newer release.
+    With `keys`, the source is a checkpoint's `shared` record, and those are its keys' records.
+    Raises `SnapshotError` if they are truncated, altered or from a newer release.
     """
     data = bytes(source) if isinstance(source, bytes | bytearray | memoryview) else Path(source).read_bytes()
-    snapshot = unseal(data, Snapshot)
-    description = unseal(snapshot.shared, SharedRecord).settings
-    try:
-        detector = _build(description)
-    except (KeyError, TypeError, ValueError, OverflowError, RecursionError) as error:
-        raise SnapshotError(f"the snapshot's settings are not valid: {error}") from None
-    detector._stream.restore(snapshot.shared, snapshot.keys)
-    return detector
+    if keys is None:
+        snapshot = read_snapshot(data)
+        data, keys = snapshot.shared, snapshot.keys
+    shared = read_shared(data)
+    if len(keys) != shared.keys:
+        raise SnapshotError(f"the state was saved with {shared.keys} keys, but {len(keys)} were given")
+    with validating():
+        model = from_settings(shared.settings)
+    model._stream.become(storage.restored(model._stream.plan, shared, keys))
+    return model

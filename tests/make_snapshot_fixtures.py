@@ -9,7 +9,7 @@ from pathlib import Path
 from generated import payments
 
 from streamlof import Fields, LocalOutlierFactor, NaturalNeighbors, PerKey, StreamLOF
-from streamlof.streams.records import FORMAT_VERSION
+from streamlof.state.envelope import FORMAT_VERSION
 
 LEARNT, LATER = 260, 40
 PLAIN = Fields(features=["amount", "lat"])

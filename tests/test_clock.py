@@ -29,6 +29,9 @@ def held(model):
     [
         int(NOW),
         str(NOW),
+        NOW * 1e3,
+        int(NOW) * 10**6,
+        str(int(NOW) * 10**9),
         date(2026, 3, 1),
         datetime(2026, 3, 1),
         datetime(2026, 3, 1, 2, tzinfo=timezone(timedelta(hours=2))),
@@ -89,7 +92,7 @@ def test_only_learning_expires_rows():
         (pd.NaT, "missing"),
         ("noon", "ISO 8601"),
         (True, "not a datetime"),
-        (NOW * 1000, "milli"),
+        (NOW * 1e12, "too large"),
     ],
 )
 def test_a_bad_time(value, message):

@@ -1,4 +1,4 @@
-"""Bad input gets an error that names its cause, and leaves the model as it was."""
+"""Bad input gets an error that names its cause, and teaches the model no value."""
 
 import math
 from datetime import timedelta
@@ -9,6 +9,7 @@ import pytest
 from generated import DETECTORS, MAIN_DETECTORS, bits
 
 from streamlof import BadRow, Fields, LocalOutlierFactor, NaturalNeighbors, PerKey, StreamLOF
+from streamlof.state.envelope import seal, unseal
 
 GOOD = [{"key": i % 2, "amount": math.sin(i), "shop": "abc"[i % 3]} for i in range(90)]
 BAD_VALUES = [
@@ -34,19 +35,37 @@ def model(request):
     return model
 
 
+def learnt(model):
+    """All of a snapshot but the evidence on roles, which a bad row's word adds to."""
+
+    def cleared(sections):
+        for field in sections["read"].get("schema", {}).get("fields", {}).values():
+            field.pop("dispute", None)
+        sections["read"].pop("evidence", None)
+        return sections
+
+    snapshot = unseal(model.save())[1]
+    shared, *keys = (unseal(record)[1] for record in (snapshot["shared"], *snapshot["keys"].values()))
+    return seal([*map(cleared, [shared["sections"], *shared["common"], *(key["sections"] for key in keys)])])
+
+
 @pytest.mark.parametrize(("values", "message"), BAD_VALUES)
-def test_a_bad_row_changes_nothing(model, values, message):
-    before = model.save()
-    for call in model.score_one, model.learn_one, model.detect_one, model.explain_one:
-        with pytest.raises(BadRow, match=message):
+def test_a_bad_row_teaches_no_value(model, values, message):
+    before, saved = learnt(model), model.save()
+    for call in model.score_one, model.explain_one, model.learn_one, model.detect_one:
+        with pytest.raises(BadRow, match=message) as raised:
             call(GOOD[0] | values)
-    assert model.save() == before
+        assert raised.value.field in values
+        assert model.save() == saved or call in (model.learn_one, model.detect_one)
+    assert learnt(model) == before
 
 
 @pytest.mark.parametrize("form", [list, lambda rows: pd.DataFrame(rows, dtype=object)])
 @pytest.mark.parametrize(("values", "message"), BAD_VALUES)
-def test_a_bad_row_in_the_middle_of_a_batch_changes_nothing(model, values, message, form):
-    before = model.save()
+def test_of_a_batch_that_raises_only_the_bad_row_counts(model, values, message, form):
+    twin = model.clone(include_attributes=True)
+    twin.detect_many([GOOD[0] | values] * 2, errors="mark")
+    before = twin.save()
     batch = form([*GOOD[:5], {"key": 7, "new": 1.0, "shop": "z"}, GOOD[0] | values, *GOOD[:5]])
     for call in model.score_many, model.learn_many, model.detect_many:
         with pytest.raises(BadRow, match=f"row 6: field {message}"):
@@ -59,7 +78,7 @@ def test_marked_rows_are_skipped(model, form):
     events = [x for good, (bad, _) in zip(GOOD, BAD_VALUES, strict=False) for x in (good | bad, good)]
     clean = model.clone(include_attributes=True)
     found = model.detect_many(form(events), errors="mark")
-    assert bits(found)[1::2] == bits(clean.detect_many(events[1::2])) and model.save() == clean.save()
+    assert bits(found)[1::2] == bits(clean.detect_many(events[1::2])) and learnt(model) == learnt(clean)
     assert np.isnan(found.score[::2]).all() and not (found.ready | found.is_outlier)[::2].any()
     assert all(error.startswith("field ") for error in found.error[::2]) and set(found.error[1::2]) == {None}
 
@@ -134,7 +153,7 @@ def test_an_array_cannot_stand_for_named_fields(model):
         (lambda: StreamLOF(resolution={"x": -1}), "resolution of 'x'"),
         (lambda: PerKey(StreamLOF, "k"), "detector"),
         (lambda: PerKey(PerKey(StreamLOF(), "a"), "b"), "detector"),
-        (lambda: PerKey(StreamLOF(), ["a", "b"]), "key"),
+        (lambda: PerKey(StreamLOF(), ["a", "a"]), "key"),
         (lambda: PerKey(StreamLOF(), "k", max_keys=0), "max_keys"),
         (lambda: PerKey(StreamLOF(), "k", max_idle=-1), "max_idle"),
         (lambda: PerKey(StreamLOF(fields=Fields(time="k")), "k"), "'k' cannot also be"),

@@ -137,8 +137,8 @@ def test_the_gap_is_the_log_of_the_seconds_since_the_keys_last_row():
     times = np.cumsum(np.random.default_rng(0).integers(1, 500, 40)).tolist()
     model = PerKey(LocalOutlierFactor(3, fields=Fields(time="t", gap=True)), "key", fallback=False)
     found = model.detect_many([{"key": key, "t": t} for t in times for key in "ab"]).score[::2]
-    gaps = [{}, *({"gap": gap} for gap in np.diff(times).tolist())]
-    assert found.tolist() == pytest.approx(scores(gaps, log="gap"))
+    gaps = [{"gap": gap} for gap in np.diff(times).tolist()]
+    assert found[1:].tolist() == pytest.approx(scores(gaps, log="gap"))
     (reason,) = model.explain_one({"key": "a", "t": times[-1] + 7})
     assert (reason.feature, reason.observed) == ("seconds_since_last", 7)
 
@@ -285,8 +285,9 @@ def test_messy_rows_in_any_batches_equal_the_loop(seed):
 
 
 def test_the_limit_on_features():
-    model = trained([{f"x{i}": 1.0 for i in range(1000)}])
-    for x in {"extra": 1.0}, {f"y{i}": 1.0 for i in range(100_000)}:
+    full = {f"x{i}": 1.0 for i in range(1000)}
+    model = trained([full])
+    for x in full | {"extra": 1.0}, {"extra": 1.0} | full, {f"y{i}": 1.0 for i in range(100_000)}:
         with pytest.raises(BadRow, match="limit of 1000 features"):
             model.learn_one(x)
 

@@ -9,7 +9,7 @@ import pytest
 from generated import DETECTORS, MAIN_DETECTORS, bits, payments, random_cuts
 
 from streamlof import BadRow, Fields, LocalOutlierFactor, PerKey, SnapshotError, StreamLOF, load
-from streamlof.streams import keys as key_table
+from streamlof.streams import scoring
 
 
 def small(**settings):
@@ -178,6 +178,10 @@ def test_restore_does_not_mind_the_order_of_names():
     assert other.keys == ["a"]
 
 
+def graph_bytes(model):
+    return sum(entry.parts[0].graph_bytes() for entry in model._stream.tables[0].entries.values())
+
+
 @pytest.mark.oracle
 @pytest.mark.parametrize("budget", [1, 100_000])
 @pytest.mark.parametrize("name", MAIN_DETECTORS)
@@ -185,15 +189,15 @@ def test_the_budget_for_graphs_holds_and_changes_no_bit(name, budget, monkeypatc
     rows = fleet(2500, 40)
     roomy, tight = (PerKey(DETECTORS[name](), 0, max_keys=35) for _ in range(2))
     expected = bits(roomy.detect_many(rows))
-    monkeypatch.setattr(key_table, "GRAPH_BYTES", budget)
+    monkeypatch.setattr(scoring, "GRAPH_BYTES", budget)
     found = []
     for part in np.array_split(rows, 10):
         found += bits(tight.detect_many(part[:-30]))
         found += bits(tight.detect_one(dict(enumerate(row))) for row in part[-30:])
         tight.window_scores()
-        assert sum(model.graph_bytes() for model in tight._stream.models()[1:]) <= budget
+        assert graph_bytes(tight) <= budget
     assert found == expected
-    assert sum(model.graph_bytes() for model in roomy._stream.models()[1:]) > budget
+    assert graph_bytes(roomy) > budget
 
 
 @pytest.mark.parametrize("name", MAIN_DETECTORS)

@@ -1,11 +1,9 @@
 """Snapshots continue with the same bits, refuse damage, and are written atomically."""
 
-import hashlib
 import math
 import os
 import pickle
 import signal
-import struct
 import subprocess
 import sys
 
@@ -16,9 +14,9 @@ from generated import DETECTORS, MAIN_DETECTORS, bits, payments
 
 from streamlof import Fields, PerKey, SnapshotError, load, warm_up
 from streamlof.engine import lifecycle
+from streamlof.state.envelope import seal, unseal
 
 FIELDS = Fields(time="time", log="amount", cyclic={"time": "day"}, gap=True)
-HEADER = struct.Struct("<10sHQ32s")  # as docs/snapshots.md has it
 
 
 def trained(name, rows=150):
@@ -89,12 +87,7 @@ def test_a_newer_snapshot_and_another_kind_of_file_say_so():
 
 
 def opened(data):
-    return msgspec.msgpack.decode(data[HEADER.size :])
-
-
-def sealed(record):
-    body = msgspec.msgpack.encode(record)
-    return HEADER.pack(b"STREAMLOF\n", 1, len(body), hashlib.sha256(body).digest()) + body
+    return unseal(data)[1]
 
 
 def edited(model, path, change):
@@ -104,39 +97,49 @@ def edited(model, path, change):
     for step in path[:-1]:
         holder = holder[step]
     holder[path[-1]] = change(holder[path[-1]]) if callable(change) else change
-    return sealed(snapshot | {"shared": sealed(shared)})
+    return seal(snapshot | {"shared": seal(shared)})
 
 
-def word(position, layout, value):
-    return lambda data: data[: 8 * position] + struct.pack(layout, value) + data[8 * position + 8 :]
+def item(position, value, name=None):
+    def change(array):
+        array = array.copy()
+        (array if name is None else array[name])[position] = value
+        return array
+
+    return change
 
 
-PROGRESS, COLUMNS, LAST, ROWS, SCALES = (("model", part) for part in range(5))
-AMOUNT = "schema", 0, 0
+READ, SCORE = ("sections", "read"), ("common", 0, "score")
+SCHEMA, ROWS, COLUMNS = (*READ, "schema"), (*SCORE, "rows"), (*SCORE, "columns")
+AMOUNT = *SCHEMA, "fields", "amount"
 IMPOSSIBLE = {
     "an unknown class": (("settings", "class"), "Popen"),
+    "a function for a class": (("settings", "class"), "warm_up"),
     "an impossible setting": (("settings", "n_neighbors"), -1),
     "settings of the wrong type": (("settings", "fields"), 3),
     "more rows than the window holds": (("settings", "window_size"), 10),
-    "a clock that is not a number": (("clock", 0), math.nan),
-    "no columns": (("schema",), [[], [], 0]),
-    "a field given twice": (("schema", 0), lambda fields: fields * 2),
-    "a field past the columns": ((*AMOUNT, "column"), 99),
-    "a field in another's column": ((*AMOUNT, "column"), 0),
+    "a clock that is not a number": ((*READ, "clock", "now"), math.nan),
+    "no fields": (SCHEMA, {}),
+    "no tables": ((*READ, "tables"), []),
+    "a field under another name": ((*AMOUNT, "name"), "items"),
+    "a field past the columns": ((*AMOUNT, "id"), 99),
+    "a field in another's column": ((*AMOUNT, "id"), 0),
     "an unknown role": ((*AMOUNT, "role"), "colour"),
     "a cycle without a period": ((*AMOUNT, "role"), "cyclic"),
     "a name that is not its number": (AMOUNT, lambda field: field | {"numbered": True}),
-    "too few counters": (PROGRESS, lambda data: data[:-8]),
-    "a negative counter": (PROGRESS, word(0, "<q", -1)),
-    "a column past the stream's": (COLUMNS, word(0, "<q", 99)),
-    "a negative column": (COLUMNS, word(0, "<q", -1)),
-    "a short last row": (LAST, lambda data: data[:-8]),
-    "part of a row": (ROWS, lambda data: data[:-8]),
-    "part of a number": (ROWS, lambda data: data[:-1]),
-    "a row with NaN": (ROWS, word(0, "<d", math.nan)),
-    "an infinite row": (ROWS, word(0, "<d", math.inf)),
-    "no scales": (SCALES, b""),
-    "a negative scale": (SCALES, word(0, "<d", -1)),
+    "a counter of another type": ((*SCORE, "learnt"), 1.5),
+    "a negative counter": ((*SCORE, "learnt"), -1),
+    "a column given twice": (COLUMNS, item(slice(2), 1, "id")),
+    "a negative column": (COLUMNS, item(0, -1, "id")),
+    "a short last row": ((*SCORE, "last"), lambda array: array[:-1]),
+    "part of a row": (ROWS, lambda array: array[:-1]),
+    "rows of another type": (ROWS, lambda array: array.astype(np.float32)),
+    "part of a number": (ROWS, msgspec.msgpack.Ext(1, b"f8\n123")),
+    "an array of objects": (ROWS, msgspec.msgpack.Ext(1, b"O\n12345678")),
+    "a row with NaN": (ROWS, item(0, math.nan)),
+    "an infinite row": (ROWS, item(0, math.inf)),
+    "no scales": ((*SCORE, "weights"), np.zeros(0)),
+    "a negative scale": ((*SCORE, "weights"), item(0, -1)),
     "text for an array": (ROWS, "rows"),
 }
 
@@ -144,29 +147,57 @@ IMPOSSIBLE = {
 @pytest.mark.parametrize("case", IMPOSSIBLE)
 def test_impossible_contents_never_reach_a_kernel(case, monkeypatch):
     model = trained("lof")
-    assert edited(model, ROWS, lambda data: data) == model.save()
-    monkeypatch.setitem(vars(lifecycle.restore), "call", lambda *_: pytest.fail("it reached the engine"))
+    assert load(edited(model, ROWS, lambda data: data)).save() == model.save()
+    if IMPOSSIBLE[case][0][:3] == SCORE:
+        monkeypatch.setitem(vars(lifecycle.restore), "call", lambda *_: pytest.fail("it reached the engine"))
     with pytest.raises(SnapshotError, match="not valid"):
         load(edited(model, *IMPOSSIBLE[case]))
+
+
+def test_state_is_copied_by_name():
+    """Their order is free, unknown names are passed over, and absent ones take their defaults."""
+    model = trained("lof")
+
+    def shuffle(section):
+        names = section["columns"].dtype.names[::-1]
+        columns = np.zeros(
+            len(section["columns"]), [("later", "f8"), *((n, section["columns"].dtype[n]) for n in names)]
+        )
+        for name in names:
+            columns[name] = section["columns"][name]
+        assert section.pop("usual") == 0
+        return dict(reversed(section.items())) | {"columns": columns, "later": 3}
+
+    assert load(edited(model, SCORE, shuffle)).save() == model.save()
+    with pytest.raises(SnapshotError, match=r"'score' section.*newer streamlof"):
+        load(edited(model, (*SCORE, "version"), 99))
+
+
+def every_change(section, rng):
+    wholes, floats = (0, 1, 59, 2**40, -1), (-1.0, 1e-300, 1e149, 1e300, math.nan)
+    for name, held in section.items():
+        if not isinstance(held, np.ndarray):
+            yield from ((name, value) for value in (wholes if isinstance(held, int) else floats))
+            continue
+        for part in held.dtype.names or [None]:
+            values = floats if (held if part is None else held[part]).dtype.kind == "f" else wholes
+            for position in rng.permutation(len(held))[: 12 if part is None else 2].tolist():
+                yield from ((name, item(position, value, part)) for value in values)
 
 
 @pytest.mark.oracle
 @pytest.mark.parametrize("name", ["lof", "nof", "nanof", "stream"])
 def test_a_model_with_any_number_changed_is_refused_or_scores_finitely(name):
     model, events, rng = trained(name), payments(0, 300)[150:165], np.random.default_rng(0)
-    values = [("<q", n) for n in (0, 1, 59, 2**40, -1)] + [
-        ("<d", x) for x in (-1, 1e-300, 1e149, 1e300, math.nan)
-    ]
-    accepted = 0
-    for part, data in enumerate(opened(opened(model.save())["shared"])["model"]):
-        for position in rng.permutation(len(data) // 8)[:18].tolist():
-            for layout, value in values:
-                try:
-                    changed = load(edited(model, ("model", part), word(position, layout, value)))
-                except SnapshotError:
-                    continue
-                accepted += 1
-                assert np.isfinite(changed.detect_many(events).score).all(), (part, position, value)
+    accepted, sections = 0, opened(opened(model.save())["shared"])["common"][0]
+    for section in "derive", "score":
+        for part, change in every_change(sections[section], rng):
+            try:
+                changed = load(edited(model, ("common", 0, section, part), change))
+            except SnapshotError:
+                continue
+            accepted += 1
+            assert np.isfinite(changed.detect_many(events).score).all(), part
     assert accepted
 
 

@@ -1,7 +1,8 @@
 """Textbook LOF on a sliding window."""
 
-from streamlof.detectors.base import Duration, Metric, WindowDetector
+from streamlof.detectors.base import Duration
 from streamlof.detectors.checks import whole_number
+from streamlof.detectors.windowed import Metric, WindowDetector
 from streamlof.engine.model import FIXED_K
 from streamlof.fields.settings import Fields
 

@@ -4,9 +4,10 @@ from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
-from streamlof.detectors.base import Duration, Metric, WindowDetector
+from streamlof.detectors.base import Duration
 from streamlof.detectors.checks import one_of, whole_number
-from streamlof.engine.handles import FACTORS
+from streamlof.detectors.windowed import Metric, WindowDetector
+from streamlof.engine.handles import FACTORS, CompiledModel
 from streamlof.engine.model import NATURAL
 from streamlof.fields.settings import Fields
 
@@ -63,10 +64,15 @@ class NaturalNeighbors(WindowDetector):
         self._start(own, engine, window_size, metric, window_duration, threshold, contamination, fields)
 
     @property
+    def _model(self) -> CompiledModel:
+        (table,) = self._stream.tables
+        return self._stream.model_of(table, table.common)
+
+    @property
     def eigenvalue(self) -> int:
         """λ of the window as it stands; 0 until it holds two rows."""
         with self._stream.lock:
-            return self._stream.model.natural_graph(with_edges=False)[0]
+            return self._model.natural_graph(with_edges=False)[0]
 
     def graph(self) -> "csr_array":
         """The weighted natural neighbourhood graph of the window, oldest row first.
@@ -76,7 +82,7 @@ class NaturalNeighbors(WindowDetector):
         from scipy.sparse import csr_array
 
         with self._stream.lock:
-            _, nodes, edges = self._stream.model.natural_graph(with_edges=True)
+            _, nodes, edges = self._model.natural_graph(with_edges=True)
         size = nodes.max(initial=0) + 1
         of_rows = csr_array((edges[:, 2], (edges[:, 0], edges[:, 1])), shape=(size, size))[nodes][
             :, nodes
@@ -88,11 +94,11 @@ class NaturalNeighbors(WindowDetector):
     def window_threshold(self) -> float:
         """The cut that `window_outliers()` uses; infinite until the window holds two rows."""
         with self._stream.lock:
-            return self._stream.model.survey(True).threshold
+            return self._model.survey(True).threshold
 
     def window_rows(self) -> np.ndarray:
         """The coordinates of the window's rows, oldest first, with the features in order of name."""
         with self._stream.lock:
-            schema = self._stream.schema
-            rows = self._stream.model.window_rows(len(schema.columns))
-            return rows[:, [number for field in schema.features() for number in field.columns]]
+            layout = self._stream.intake.schema.layout
+            rows = self._model.window_rows(layout.width)
+            return rows[:, [n for _, columns in layout.features for n in range(columns.start, columns.stop)]]

@@ -2,8 +2,9 @@
 
 from collections.abc import Mapping
 
-from streamlof.detectors.base import Duration, Metric, WindowDetector
+from streamlof.detectors.base import Duration
 from streamlof.detectors.checks import positive_number, whole_number
+from streamlof.detectors.windowed import Metric, WindowDetector
 from streamlof.engine.guarded.recipe import READY
 from streamlof.engine.model import GUARDED
 from streamlof.fields.settings import Fields, Name

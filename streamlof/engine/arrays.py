@@ -1,40 +1,21 @@
 """Allocation, selection and hashing on flat arrays."""
 
-import sys
-
 import numpy as np
-from numba import types
 
 from streamlof.engine.jit.compiler import allocator, inlined, kernel, signed, unsigned
 from streamlof.engine.jit.lanes import float_bits
+from streamlof.engine.jit.pages import ask_for_huge_pages
 from streamlof.engine.jit.structs import Floats, Ids, Ints
 
 _CACHE_LINE = 64
 _GOLDEN_RATIO = -0x61C8864680B583EB  # 2^64 / φ, as a signed word
-
-_PAGE, _LARGE_ARRAY, _MADV_HUGEPAGE = 4096, 1 << 21, 14
-
-if sys.platform == "linux":
-    _madvise = types.ExternalFunction("madvise", types.intc(types.intp, types.intp, types.intc))
-
-    @kernel
-    def _ask_for_huge_pages(address: int, size: int) -> None:
-        """As NumPy does: with small pages, reading a large window at random mostly waits for the TLB."""
-        if size >= _LARGE_ARRAY:
-            _madvise(address + -address % _PAGE, size - _PAGE, _MADV_HUGEPAGE)
-
-else:
-
-    @kernel
-    def _ask_for_huge_pages(address: int, size: int) -> None:
-        pass
 
 
 @allocator
 def floats(size: int, value: float) -> Floats:
     """An array that starts on a cache line, so that no load of lanes straddles more lines than it must."""
     padded = np.empty(size + _CACHE_LINE // 8)
-    _ask_for_huge_pages(padded.ctypes.data, padded.nbytes)
+    ask_for_huge_pages(padded.ctypes.data, padded.nbytes)
     skip = -signed(padded.ctypes.data) % _CACHE_LINE // 8
     for i in range(len(padded)):
         padded[i] = value

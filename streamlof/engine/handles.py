@@ -1,55 +1,44 @@
 """Python's side of a compiled model. Kernels check no bounds, so all that reaches them is checked here."""
 
 import math
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
-import msgspec
 import numpy as np
 
-from streamlof.engine import lifecycle, step, survey
+from streamlof.engine import lifecycle, survey
 from streamlof.engine.guarded.recipe import HISTORY_ROWS, RECENT_ROWS
 from streamlof.engine.guarded.scoring import HISTORY_WIDTH
-from streamlof.engine.jit.compiler import Entry
 from streamlof.engine.jit.structs import Floats, Ints
-from streamlof.engine.model import COLUMN
+from streamlof.engine.jit.transfer import Held, Transfer, conform
+from streamlof.engine.model import COLUMN, Progress, Settings, Timing
 from streamlof.engine.neighbours.metric import CHEBYSHEV, EUCLIDEAN, MANHATTAN, NO_CAP
+from streamlof.engine.scores.exact import LEAST_CUT
 from streamlof.engine.scores.factors import LOF, NANOF, NOF
 
 METRICS = {"euclidean": EUCLIDEAN, "manhattan": MANHATTAN, "chebyshev": CHEBYSHEV}
 FACTORS = {"lof": LOF, "nof": NOF, "nanof": NANOF}
 
+SETTINGS = Transfer(Settings, shingle=1)
+_TIMING = Transfer(Timing, clock=-math.inf, claimed=-math.inf, left=-math.inf)
+_PROGRESS = Transfer(Progress, threshold=LEAST_CUT)
+# The stored names of what `lifecycle.export` gives, each with an empty array of its type.
+_ARRAYS = {"columns": np.zeros(0, COLUMN)} | dict.fromkeys(
+    ("last", "rows", "weights", "caps", "recent", "recent_weights", "recent_caps", "recent_gaps", "history"),
+    np.zeros(0),
+)
 
-def warm_up() -> None:
-    """Compile every kernel, or load it from the cache, so that no later call has to wait for one."""
-    for module in step, lifecycle, survey:
-        for kernel in vars(module).values():
-            if isinstance(kernel, Entry):
-                _ = kernel.call
-
-
-def pack_settings(**settings: float) -> np.ndarray:
-    """A record of the engine's settings. Those not named are 0."""
-    record = np.zeros(1, lifecycle.SETTINGS)
-    for name, value in settings.items():
-        record[name] = value
-    return record
+Sections = dict[str, dict[str, Any]]
 
 
-class ModelState(msgspec.Struct, array_like=True):
-    """A model's arrays, as little-endian bytes."""
+class Offer(NamedTuple):
+    """A stream's columns as the engine takes them."""
 
-    progress: bytes
-    columns: bytes
-    last: bytes
-    window_rows: bytes
-    window_scales: bytes
-    recent_rows: bytes
-    recent_scales: bytes
-    recent_gaps: bytes
-    history: bytes
+    columns: np.ndarray  # in order of name
+    layout: int  # above 0, and another for other columns
 
 
-class Survey(NamedTuple):
+class WindowSurvey(NamedTuple):
     scores: Floats
     alone: np.ndarray  # rows without a natural neighbour
     threshold: float
@@ -66,29 +55,30 @@ def _check_rows(cells: Floats, width: int, most: int) -> None:
     _require((np.abs(rows[:, :width]) <= NO_CAP / 2).all() and (rows[:, width] < math.inf).all(), "row")
 
 
-def _checked_arrays(state: ModelState, settings: np.ndarray, stream_columns: int) -> list[np.ndarray]:
-    layouts = [lifecycle.PROGRESS, COLUMN, *[np.dtype("<f8")] * 7]
-    parts = msgspec.structs.astuple(state)
-    arrays = [np.frombuffer(bytearray(part), layout) for part, layout in zip(parts, layouts, strict=True)]
-    progress, columns, last, window_rows, window_scales, recent_rows, recent_scales, gaps, history = arrays
-    width, window_size = len(columns) * settings["shingle"].item(), settings["window_size"].item()
-    _require(len(progress) == 1, "counters")
-    for name, value in zip(lifecycle.PROGRESS.names or (), progress.item(), strict=True):
+def _checked_counters(transfer: Transfer, stored: Mapping[str, Any]) -> dict[str, Any]:
+    counters = transfer.checked(stored)
+    for name, value in counters.items():
         _require(0 <= value < 2**60 if isinstance(value, int) else value < math.inf, name)
-    numbers = columns["number"].tolist()
-    _require(len(set(numbers)) == len(numbers) and all(0 <= n < stream_columns for n in numbers), "column")
-    _require((columns["age"] > 0).all() and (columns["resolution"] >= 0).all(), "column")
+    return counters
+
+
+def _checked_arrays(stored: Mapping[str, Any], settings: Mapping[str, Any]) -> list[np.ndarray]:
+    held = {name: conform(stored.get(name, blank), blank, name) for name, blank in _ARRAYS.items()}
+    columns, last, gaps = held["columns"], held["last"], held["recent_gaps"]
+    width = len(columns) * settings["shingle"]
+    _require(len(set(columns["id"].tolist())) == len(columns) and (columns["id"] >= 0).all(), "column")
+    _require((columns["age"] > 0).all(), "column")
     _require(len(last) == width and (np.abs(last) <= NO_CAP / 2).all(), "last row")
-    for rows, scales, most in (
-        (window_rows, window_scales, window_size),
-        (recent_rows, recent_scales, RECENT_ROWS),
+    for rows, weights, caps, most in (
+        (held["rows"], held["weights"], held["caps"], settings["window_size"]),
+        (held["recent"], held["recent_weights"], held["recent_caps"], RECENT_ROWS),
     ):
         _check_rows(rows, width, most)
-        _require(len(scales) == 2 * width and ((scales >= 0) & (scales < math.inf)).all(), "scale")
-        _require(((scales[width:] > 0) & (scales[width:] <= NO_CAP)).all(), "scale")
-    _require(len(gaps) == (RECENT_ROWS if len(recent_rows) else 0) and (gaps >= 0).all(), "gap")
-    _check_rows(history, HISTORY_WIDTH, HISTORY_ROWS)
-    return [progress.view(np.int64), *arrays[1:]]
+        _require(len(weights) == width and ((weights >= 0) & (weights < math.inf)).all(), "scale")
+        _require(len(caps) == width and ((caps > 0) & (caps <= NO_CAP)).all(), "scale")
+    _require(len(gaps) == (RECENT_ROWS if len(held["recent"]) else 0) and (gaps >= 0).all(), "gap")
+    _check_rows(held["history"], HISTORY_WIDTH, HISTORY_ROWS)
+    return list(held.values())
 
 
 class CompiledModel:
@@ -96,34 +86,49 @@ class CompiledModel:
 
     __slots__ = ("_handle", "_settings", "address")
 
-    def __init__(
-        self, settings: np.ndarray, state: ModelState | None = None, stream_columns: int = 0
-    ) -> None:
-        """Raises ValueError if no model with these settings and columns could have had the state."""
+    def __init__(self, settings: Held, stored: Sections | None = None) -> None:
+        """Raises ValueError if no model with these settings could have had the stored state."""
         self._settings = settings
-        self._handle, self.address = lifecycle.create.call(settings.view(np.int64))
-        if state is not None:
-            lifecycle.restore.call(self._handle, *_checked_arrays(state, settings, stream_columns))
+        self._handle, self.address = lifecycle.create.call(settings.address)
+        if stored is not None:
+            timing, progress = lifecycle.counters.call(self._handle)
+            _TIMING.write(timing, _checked_counters(_TIMING, stored["derive"]))
+            _PROGRESS.write(progress, _checked_counters(_PROGRESS, stored["score"]))
+            arrays = _checked_arrays(stored["score"], SETTINGS.read(settings.address))
+            lifecycle.restore.call(self._handle, *arrays)
 
-    def state(self) -> ModelState:
-        return ModelState(*(array.tobytes() for array in lifecycle.export.call(self._handle)))
+    def follow(self, offer: Offer, dropped: int = -1) -> int:
+        """Catch up with the stream's columns, as a step does first, and lose the one with this id.
+
+        Return the bytes of graphs freed.
+        """
+        return lifecycle.follow.call(self._handle, *offer, dropped)
+
+    def sections(self) -> Sections:
+        """Its state by name, for each of its two stages."""
+        timing, progress = lifecycle.counters.call(self._handle)
+        arrays = dict(zip(_ARRAYS, lifecycle.export.call(self._handle), strict=True))
+        return {"derive": _TIMING.read(timing), "score": _PROGRESS.read(progress) | arrays}
 
     def copy(self) -> "CompiledModel":
-        twin = CompiledModel(self._settings)
-        lifecycle.restore.call(twin._handle, *lifecycle.export.call(self._handle))
-        return twin
+        return CompiledModel(self._settings, self.sections())
 
     def window_rows(self, stream_columns: int) -> np.ndarray:
         """The window's rows by column number, oldest first; of a shingle, the newest reading."""
-        _, columns, last, cells, *_ = lifecycle.export.call(self._handle)
-        held = cells.reshape(-1, len(last) + 1)[:, : len(last) : self._settings["shingle"].item()]
+        columns, last, cells, *_ = lifecycle.export.call(self._handle)
+        shingle = SETTINGS.read(self._settings.address)["shingle"]
+        held = cells.reshape(-1, len(last) + 1)[:, : len(last) : shingle]
         rows = np.full((len(held), stream_columns), np.nan)
         rows[:, columns["number"]] = held
         return rows
 
-    def survey(self, judged: bool) -> Survey:
+    def totals(self) -> list[int]:
+        """The ids of the columns that it has found to be running totals."""
+        return []
+
+    def survey(self, judged: bool) -> WindowSurvey:
         scores, alone, threshold = survey.survey.call(self._handle, judged)
-        return Survey(scores, alone > 0, threshold)
+        return WindowSurvey(scores, alone > 0, threshold)
 
     def natural_graph(self, with_edges: bool) -> tuple[int, Ints, np.ndarray]:
         eigenvalue, nodes, edges = survey.natural_graph.call(self._handle, with_edges)
@@ -136,8 +141,5 @@ class CompiledModel:
         """Free all that is derived from the rows. Return about how many bytes that was."""
         return lifecycle.weigh_graphs.call(self._handle, True)
 
-    def drop_column(self, number: int) -> None:
-        lifecycle.drop_column.call(self._handle, number)
-
-    def rewind(self, time: float) -> None:
-        lifecycle.rewind.call(self._handle, time)
+    def refit(self) -> None:
+        lifecycle.refit.call(self._handle)

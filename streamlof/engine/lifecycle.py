@@ -2,37 +2,35 @@
 
 import numpy as np
 
-from streamlof.engine.arrays import floats, ints
+from streamlof.engine.arrays import floats
 from streamlof.engine.guarded.recipe import HISTORY_ROWS, RECENT_ROWS, TIE_SPLITTER
-from streamlof.engine.guarded.scoring import HISTORY_WIDTH
+from streamlof.engine.guarded.scoring import HISTORY_WIDTH, refit_contamination
 from streamlof.engine.jit.compiler import allocator, entry
-from streamlof.engine.jit.structs import Floats, Ints, address_of, dtype_of, new, words
+from streamlof.engine.jit.structs import Floats, address_of, borrow, new
 from streamlof.engine.model import (
     GUARDED,
     Columns,
     Model,
     Progress,
     Settings,
-    choose_columns,
+    Timing,
     derived_bytes,
     drop_derived,
+    follow_layout,
+    is_ready,
 )
 from streamlof.engine.neighbours.metric import new_metric, set_weight
-from streamlof.engine.neighbours.ring import adopt, cap_times, in_order, new_ring
+from streamlof.engine.neighbours.ring import adopt, in_order, new_ring
 from streamlof.engine.neighbours.window import Window, new_window
-from streamlof.engine.scores.exact import LEAST_CUT
-
-SETTINGS, PROGRESS = dtype_of(Settings), dtype_of(Progress)
-_PROGRESS_WORDS = PROGRESS.itemsize // 8
+from streamlof.engine.scores.exact import LEAST_CUT, refit_exact
 
 
 @entry
-def create(settings: Ints) -> tuple[Model, int]:
+def create(settings: int) -> tuple[Model, int]:
     model = new(Model)
-    model.settings, model.progress = new(Settings), new(Progress)
-    for i in range(len(settings)):
-        words(model.settings)[i] = settings[i]
-    model.progress.clock, model.progress.threshold = -np.inf, LEAST_CUT
+    model.settings, model.timing, model.progress = borrow(Settings, settings), new(Timing), new(Progress)
+    model.timing.clock = model.timing.claimed = model.timing.left = -np.inf
+    model.progress.threshold = LEAST_CUT
     splitter = TIE_SPLITTER if model.settings.detector == GUARDED else 2.0
     model.window = new_window(model.settings.window_size, model.settings.metric, splitter)
     model.recent = new_window(RECENT_ROWS, model.settings.metric, splitter)
@@ -40,65 +38,59 @@ def create(settings: Ints) -> tuple[Model, int]:
     return model, address_of(model)
 
 
-@allocator
-def _weights_and_caps(window: Window) -> Floats:
-    width = window.ring.width
-    scales = floats(2 * width, 0.0)
-    for at in range(width):
-        scales[at], scales[width + at] = window.metric.weights[at], window.metric.caps[at]
-    return scales
+@entry
+def counters(model: Model) -> tuple[int, int]:
+    """The addresses of its `Timing` and its `Progress`."""
+    return address_of(model.timing), address_of(model.progress)
 
 
 @entry
-def export(model: Model) -> tuple[Ints, Columns, Floats, Floats, Floats, Floats, Floats, Floats, Floats]:
+def export(model: Model) -> tuple:
     """The arguments of `restore`."""
-    progress = ints(_PROGRESS_WORDS)
-    for i in range(len(progress)):
-        progress[i] = words(model.progress)[i]
     window, recent, history = model.window, model.recent, model.history
     return (
-        progress,
         model.columns.copy(),
         model.last.copy(),
         in_order(window.ring, window.ring.count),
-        _weights_and_caps(window),
+        window.metric.weights.copy(),
+        window.metric.caps.copy(),
         in_order(recent.ring, recent.ring.count),
-        _weights_and_caps(recent),
+        recent.metric.weights.copy(),
+        recent.metric.caps.copy(),
         model.recent_gaps.copy(),
         in_order(history, history.count),
     )
 
 
 @allocator
-def _restore_window(window: Window, cells: Floats, scales: Floats) -> None:
-    width = len(scales) // 2
+def _restore_window(window: Window, cells: Floats, weights: Floats, caps: Floats) -> None:
+    width = len(weights)
     adopt(window.ring, cells, len(cells) // (width + 1), width)
     window.metric = new_metric(window.metric.kind, window.metric.splitter, width)
     for at in range(width):
-        set_weight(window.metric, at, scales[at], scales[width + at])
+        set_weight(window.metric, at, weights[at], caps[at])
 
 
 @entry
 def restore(
     model: Model,
-    progress: Ints,
     columns: Columns,
     last: Floats,
-    window_cells: Floats,
-    window_scales: Floats,
-    recent_cells: Floats,
-    recent_scales: Floats,
+    rows: Floats,
+    weights: Floats,
+    caps: Floats,
+    recent_rows: Floats,
+    recent_weights: Floats,
+    recent_caps: Floats,
     recent_gaps: Floats,
-    history_cells: Floats,
+    history: Floats,
 ) -> None:
     """Give a new model these arrays, which must have been checked and which it now owns."""
-    for i in range(len(progress)):
-        words(model.progress)[i] = progress[i]
     model.columns, model.last, model.row = columns, last, floats(len(last), 0.0)
-    _restore_window(model.window, window_cells, window_scales)
-    _restore_window(model.recent, recent_cells, recent_scales)
+    _restore_window(model.window, rows, weights, caps)
+    _restore_window(model.recent, recent_rows, recent_weights, recent_caps)
     model.recent_gaps = recent_gaps
-    adopt(model.history, history_cells, len(history_cells) // (HISTORY_WIDTH + 1), HISTORY_WIDTH)
+    adopt(model.history, history, len(history) // (HISTORY_WIDTH + 1), HISTORY_WIDTH)
 
 
 @entry
@@ -110,17 +102,18 @@ def weigh_graphs(model: Model, then_drop: bool) -> int:
 
 
 @entry
-def drop_column(model: Model, number: int) -> None:
-    highest, held = 0, False
-    for column in model.columns:
-        highest, held = max(highest, column.number), held or column.number == number
-    if held:
-        choose_columns(model, model.columns, floats(highest + 1, np.nan), number)
+def follow(model: Model, offered: Columns, layout: int, dropped: int) -> int:
+    """Return the bytes of graphs that this has cost it."""
+    before = derived_bytes(model)
+    if model.layout != layout or dropped >= 0:
+        follow_layout(model, offered, layout, dropped)
+    return before - derived_bytes(model)
 
 
 @entry
-def rewind(model: Model, time: float) -> None:
-    """The stream's clock went back: rows from later than that count as having just arrived."""
-    model.progress.clock = min(model.progress.clock, time)
-    cap_times(model.window.ring, time)
-    cap_times(model.recent.ring, time)
+def refit(model: Model) -> None:
+    """Bring the threshold in line with settings that have changed."""
+    if model.settings.detector == GUARDED:
+        refit_contamination(model)
+    elif is_ready(model):
+        refit_exact(model)

@@ -1,7 +1,7 @@
 """One detector's whole state, and how a row of the stream becomes a row of its windows.
 
-A stream numbers its columns as they appear. A model keeps only the columns it has seen a value in,
-in order of name, so what other keys have seen never changes its results.
+A model keeps only the columns that it has seen a value in, in order of name, so what other keys have seen
+never changes its results.
 """
 
 from typing import Annotated, Any
@@ -10,7 +10,7 @@ import numpy as np
 
 from streamlof.engine.arrays import floats, ints
 from streamlof.engine.jit.compiler import allocator, inlined, kernel
-from streamlof.engine.jit.structs import Floats, records, struct
+from streamlof.engine.jit.structs import Floats, Ints, records, struct
 from streamlof.engine.neighbours.metric import NO_CAP
 from streamlof.engine.neighbours.ring import Ring
 from streamlof.engine.neighbours.window import (
@@ -24,12 +24,16 @@ from streamlof.engine.neighbours.window import (
 
 FIXED_K, NATURAL, GUARDED = range(3)
 
+# Where a column's values come from. Only a number whose role the user did not name may turn out a total.
+AS_READ, GAP, TOTAL, MAYBE_TOTAL = range(4)
+
 COLUMN = np.dtype(
     [
-        ("number", "i8"),  # in the stream
+        ("id", "i8"),  # the stream never gives it to another column
+        ("number", "i8"),  # its place in a job's rows, which changes as the stream's columns come and go
         ("categorical", "i8"),
         ("resolution", "f8"),
-        ("is_gap", "i8"),
+        ("source", "i8"),
         ("age", "i8"),  # rows learnt since its first value
         ("absent", "i8"),  # rows learnt since its last value
         ("missing", "i8"),  # rows learnt without a value
@@ -43,6 +47,8 @@ Columns = Annotated[Any, records(COLUMN)]
 
 @struct
 class Settings:
+    """All the models of a stream share one."""
+
     detector: int
     factor: int
     k: int
@@ -57,9 +63,18 @@ class Settings:
 
 
 @struct
+class Timing:
+    """Each time is -inf until there is one."""
+
+    clock: float  # rows expire by it
+    claimed: float  # the greatest time of a row; ahead of the clock while the stream doubts it
+    late: int  # rows in a row from before the clock
+    left: float  # where the clock stood when it was last set back
+
+
+@struct
 class Progress:
     learnt: int
-    clock: float  # -inf until a row has a time
     since_refresh: int
     k: int  # the k that new rows are scored with; 0 until the first refresh
     eigenvalue: int
@@ -80,8 +95,10 @@ class Progress:
 @struct
 class Model:
     settings: Settings
+    timing: Timing
     progress: Progress
     columns: Columns
+    layout: int  # of the stream's columns, when the model last followed them
     window: Window
     last: Floats  # the row learnt last; each column has `shingle` readings, the newest first
     row: Floats  # the row in hand
@@ -145,15 +162,21 @@ def take_row(model: Model, values: Floats) -> bool:
 
 
 @allocator
-def _rearrange(model: Model, columns: Columns, values: Floats) -> None:
-    """Change to these columns. One that the model lacks is back-filled with its value."""
-    shingle, width = model.settings.shingle, len(columns) * model.settings.shingle
-    positions = ints(len(values))
-    for column in range(len(model.columns)):
-        positions[model.columns[column].number] = column + 1
+def _rearrange(model: Model, offered: Columns, kept: Ints, values: Floats) -> None:
+    """Change to the offered columns that the model holds or, to be back-filled, that have a value.
+
+    `kept` has, by number, 1 more than the model's own index of a column, or 0.
+    """
+    columns, count = np.zeros(len(offered), COLUMN), 0
+    for column in offered:
+        if kept[column.number] or not np.isnan(values[column.number]):
+            columns[count] = column
+            count += 1
+    columns, shingle = columns[:count].copy(), model.settings.shingle
+    width = count * shingle
     sources, last = ints(width), floats(width, 0.0)
     for at in range(width):
-        old = positions[columns[at // shingle].number] - 1
+        old = kept[columns[at // shingle].number] - 1
         sources[at] = old * shingle + at % shingle if old >= 0 else -1
         last[at] = model.last[sources[at]] if old >= 0 else values[columns[at // shingle].number]
         if old >= 0:
@@ -168,25 +191,56 @@ def _rearrange(model: Model, columns: Columns, values: Floats) -> None:
 
 
 @allocator
-def choose_columns(model: Model, offered: Columns, values: Floats, dropped: int) -> None:
-    """Keep the model's columns but the dropped one, and add those offered that have a value."""
-    wanted = ints(len(values))
+def _held_by_number(model: Model, offered: Columns, dropped: int) -> Ints:
+    kept = ints(len(offered))
+    for index in range(len(model.columns)):
+        column = model.columns[index]
+        if column.number >= 0 and column.id != dropped:
+            kept[column.number] = index + 1
+    return kept
+
+
+@allocator
+def add_columns(model: Model, offered: Columns, values: Floats) -> None:
+    _rearrange(model, offered, _held_by_number(model, offered, -1), values)
+
+
+@allocator
+def follow_layout(model: Model, offered: Columns, layout: int, dropped: int) -> None:
+    """Find the model's columns among the stream's. It loses those that are gone, and the one `dropped`."""
+    model.layout, start, lost = layout, 0, False
     for column in model.columns:
-        wanted[column.number] = column.number != dropped
-    columns, count = np.zeros(len(offered), COLUMN), 0
-    for column in offered:
-        if wanted[column.number] or not np.isnan(values[column.number]):
-            columns[count] = column
-            count += 1
-    _rearrange(model, columns[:count], values)
+        column.number = -1
+        for at in range(start, len(offered)):  # both are in one order
+            if offered[at].id == column.id:
+                column.number, column.source, start = offered[at].number, offered[at].source, at + 1
+                column.resolution = offered[at].resolution
+                break
+        lost |= column.number < 0 or column.id == dropped
+    if lost:
+        _rearrange(model, offered, _held_by_number(model, offered, dropped), floats(len(offered), np.nan))
 
 
 @kernel
-def count_row(model: Model, values: Floats, time: float) -> None:
+def is_blank(model: Model, values: Floats) -> bool:
+    """Whether the row has no value that counts. Its gap alone is something only if no row has more."""
+    has_gap = has_others = False
+    for index in range(len(model.columns)):
+        column = model.columns[index]
+        counts = model.window.metric.weights[index * model.settings.shingle] > 0
+        if column.source == GAP:
+            has_gap = not np.isnan(values[column.number])
+        elif counts and not np.isnan(values[column.number]):
+            return False
+        else:
+            has_others |= counts or column.absent > 0
+    return has_others or not has_gap
+
+
+@kernel
+def count_row(model: Model, values: Floats) -> None:
     """Note that `model.row` is being learnt."""
     model.progress.learnt += 1
-    if time > model.progress.clock:
-        model.progress.clock = time
     for column in model.columns:
         column.age += 1
         missing = np.isnan(values[column.number])

@@ -1,22 +1,42 @@
-"""The whole step for a row: form it, score it, judge it, learn it. A job is many steps over many models."""
-
-import math
+"""The derive and score stages for a row: form it, score it, judge it, learn it."""
 
 import numpy as np
 
+from streamlof.engine.clock import BELIEVED
+from streamlof.engine.derive import derive, keep_time
 from streamlof.engine.guarded.recipe import RECENT_K
 from streamlof.engine.guarded.scoring import as_shared_score, learn_guarded, score_guarded
-from streamlof.engine.jit.compiler import entry, kernel
-from streamlof.engine.jit.structs import Floats, Ints, Table, address_of, borrow, new, struct
+from streamlof.engine.jit.compiler import entry, inlined, kernel
+from streamlof.engine.jit.structs import borrow
+from streamlof.engine.job import (
+    BAD,
+    BLANK,
+    EXPLAIN,
+    GLOBAL,
+    JUDGE,
+    LEARN,
+    LOCAL,
+    NOT_READY,
+    ORDINARY,
+    OUTLIER,
+    REFUSED,
+    SCORE,
+    SOUND,
+    UNKNOWN_KIND,
+    Job,
+    part_of,
+)
 from streamlof.engine.model import (
     FIXED_K,
+    GAP,
     GUARDED,
-    Columns,
     Model,
-    choose_columns,
+    add_columns,
     count_row,
     derived_bytes,
     drop_derived,
+    follow_layout,
+    is_blank,
     is_ready,
     take_row,
 )
@@ -26,65 +46,16 @@ from streamlof.engine.scores.exact import LEAST_CUT, learn_exact, score_exact
 from streamlof.engine.scores.explain import explain
 from streamlof.engine.scores.natural import has_edge
 
-# What a job does, as bits.
-SCORE, JUDGE, LEARN, EXPLAIN = 1, 2, 4, 8
-SHARED = 16  # the rows have been through their key's model, which worked out their gaps
-
-# What it finds of a row.
-BAD, NOT_READY, ORDINARY, OUTLIER, LOCAL_OUTLIER, GLOBAL_OUTLIER = range(6)
-
 _ROWS_TO_WARM = 16  # a model's lists are in the cache after about this many rows
-
-
-@struct
-class Job:
-    columns: Columns  # in order of name
-    gap: int  # the number of the column for the time since the model's last row, or -1
-    values: Table
-    times: Floats
-    order: Ints  # the rows, model by model
-    edges: Ints  # where each model's run starts in `order`, and where the last one ends
-    models: Ints  # their addresses
-    last_model: int  # only a hint for the cache, so threads may race on it
-    growth: Ints  # the bytes by which each model's graphs grew
-    scores: Floats
-    thresholds: Floats
-    verdicts: Ints
-    blame: Table
-    expected: Table
-
-
-@entry
-def new_job(
-    columns: Columns,
-    gap: int,
-    values: Table,
-    times: Floats,
-    order: Ints,
-    edges: Ints,
-    models: Ints,
-    growth: Ints,
-    scores: Floats,
-    thresholds: Floats,
-    verdicts: Ints,
-    blame: Table,
-    expected: Table,
-) -> tuple[Job, int]:
-    job = new(Job)
-    job.columns, job.gap, job.values, job.times = columns, gap, values, times
-    job.order, job.edges, job.models, job.growth = order, edges, models, growth
-    job.scores, job.thresholds, job.verdicts = scores, thresholds, verdicts
-    job.blame, job.expected = blame, expected
-    return job, address_of(job)
 
 
 @kernel
 def _kind_of_outlier(model: Model) -> int:
     if model.settings.detector == FIXED_K:
-        return OUTLIER
+        return UNKNOWN_KIND
     ready_graph(model.window, model.progress.eigenvalue)
     graph = model.window.graph
-    return LOCAL_OUTLIER if has_edge(graph, probe(graph, model.row), 0) else GLOBAL_OUTLIER
+    return LOCAL if has_edge(graph, probe(graph, model.row), 0) else GLOBAL
 
 
 @kernel
@@ -97,59 +68,117 @@ def _explain(model: Model, job: Job, row: int) -> None:
         model, (model.recent if model.by_recent else model.window).graph, job.blame[row], job.expected[row]
     )
     drop_graph(model.recent)
+    job.kinds[row] = _kind_of_outlier(model)
+
+
+@kernel
+def _is_empty(model: Model, job: Job, row: int) -> bool:
+    """Whether the row has nothing to learn. Stand-ins alone would fill the window with one row."""
+    gap_alone = False
+    for column in job.columns:
+        if not np.isnan(job.values[row, column.number]):
+            if column.source != GAP:
+                return False
+            gap_alone = True
+    for column in model.columns:
+        gap_alone &= column.source == GAP
+    return not gap_alone
 
 
 @kernel
 def _judge(model: Model, job: Job, row: int, mode: int) -> None:
     settings = model.settings
     ready = is_ready(model)
+    judged = ready and not is_blank(model, job.values[row])
     model.score, model.threshold = 0.0, LEAST_CUT
     if settings.detector == GUARDED:
         score_guarded(model)  # it learns from this score too
-    elif ready and mode & SCORE:
+    elif judged and mode & SCORE:
         score_exact(model)
-    threshold = model.threshold if ready else LEAST_CUT
+    threshold = model.threshold if judged else LEAST_CUT
     threshold = threshold if np.isnan(settings.threshold) else settings.threshold
-    score = model.score if ready else 0.0
-    if mode & SHARED and settings.detector == GUARDED:
+    score = model.score if judged else 0.0
+    if job.shared[row] and settings.detector == GUARDED:
         score = as_shared_score(score, threshold)
-    flagged = ready and mode & JUDGE > 0 and score > threshold
-    if flagged or (ready and mode & EXPLAIN):
+    flagged = judged and mode & JUDGE > 0 and score > threshold
+    if flagged or (judged and mode & EXPLAIN):
         _explain(model, job, row)
     job.scores[row], job.thresholds[row] = score, threshold
-    job.verdicts[row] = _kind_of_outlier(model) if flagged else ORDINARY if ready else NOT_READY
+    job.verdicts[row] = OUTLIER if flagged else ORDINARY if judged else BLANK if ready else NOT_READY
 
 
 @kernel
 def _step(model: Model, job: Job, row: int, mode: int, rows_after: int) -> None:
-    values, time = job.values[row], job.times[row]
-    if job.gap >= 0 and not mode & SHARED:
-        gap = time - model.progress.clock
-        values[job.gap] = math.log1p(max(gap, 0.0)) if math.isfinite(gap) else np.nan
+    """`rows_after` more rows are sure to be learnt by this model in this job."""
+    values, time, now = job.values[row], job.times[row], job.clocks[row]
+    if not job.shared[row]:  # otherwise the key's own model has derived its values
+        derive(model, job.columns, values, time)
     has_unseen_column = take_row(model, values)
     _judge(model, job, row, mode)
+    empty = job.verdicts[row] < ORDINARY and _is_empty(model, job, row)
+    if empty:
+        job.verdicts[row] = BLANK
     if not mode & LEARN:
         return
+    if job.shared[row]:  # no one key may move the shared model's clock past the stream's
+        keep_time(model, now if time > now else time, now, BELIEVED)
+    else:
+        keep_time(model, time, now, job.doubts[row])
+    if empty or job.uses[row] != SOUND:
+        return
     if has_unseen_column:
-        choose_columns(model, job.columns, values, -1)
+        add_columns(model, job.columns, values)
         take_row(model, values)
-    count_row(model, values, time)
+    count_row(model, values)
     if model.settings.detector == GUARDED:
         learn_guarded(model, has_unseen_column)
     else:
-        learn_exact(model, 0 if mode & SCORE else rows_after)
+        learn_exact(model, rows_after)
+
+
+@inlined
+def _follow(model: Model, job: Job) -> None:
+    if model.layout != job.layout:
+        follow_layout(model, job.columns, job.layout, -1)
 
 
 @kernel
-def _run(job: Job, mode: int, first: int, last: int, allowance: int) -> None:
+def _sure_to_be_learnt(job: Job, start: int, end: int) -> int:
+    """Where the rows from `start` that are sound and have a value end."""
+    for at in range(start, end):
+        row, has_value = job.order[at], False
+        for number in range(len(job.columns)):
+            has_value |= not np.isnan(job.values[row, number])
+        if job.uses[row] != SOUND or not has_value:
+            return at
+    return end
+
+
+@kernel
+def _run_key(model: Model, job: Job, mode: int, start: int, end: int, switched: bool) -> None:
+    unscored_end = start
+    for at in range(start, end):
+        row = job.order[at]
+        job.shared[row] = False
+        if job.uses[row] == REFUSED:
+            job.scores[row], job.thresholds[row], job.verdicts[row] = np.nan, np.nan, BAD
+            continue
+        if at >= unscored_end and not mode & SCORE:
+            unscored_end = _sure_to_be_learnt(job, at + 1, end)
+        if model.window.built:
+            model.window.graph.lists.cold = switched and at < start + _ROWS_TO_WARM
+        _step(model, job, row, mode, max(unscored_end - at - 1, 0))
+
+
+@kernel
+def _run_keys(job: Job, first: int, last: int, mode: int, allowance: int) -> None:
     for run in range(first, last):
-        model = borrow(Model, job.models[run])
+        address = part_of(job, run, 0)
+        model = borrow(Model, address)
         before = derived_bytes(model)
-        end, switched, job.last_model = job.edges[run + 1], job.models[run] != job.last_model, job.models[run]
-        for at in range(job.edges[run], end):
-            if model.window.built:
-                model.window.graph.lists.cold = switched and at < job.edges[run] + _ROWS_TO_WARM
-            _step(model, job, job.order[at], mode, end - at - 1)
+        _follow(model, job)
+        switched, job.last_model = address != job.last_model, address
+        _run_key(model, job, mode, job.edges[run], job.edges[run + 1], switched)
         growth = derived_bytes(model) - before
         # Most keys never get ready, and a graph of so few rows outweighs them and is quick to rebuild.
         if growth > max(allowance, 0) or (model.window.built and not is_ready(model)):
@@ -159,11 +188,23 @@ def _run(job: Job, mode: int, first: int, last: int, allowance: int) -> None:
         job.growth[run] = growth
 
 
-@entry
-def run(job: int, mode: int, first: int, last: int, allowance: int) -> int:
-    """Take the models from `first` up to `last` through their rows.
+@kernel
+def _run_shared(job: Job, mode: int, model: Model) -> None:
+    _follow(model, job)
+    for row in range(len(job.verdicts)):
+        if job.verdicts[row] == NOT_READY:
+            job.shared[row] = True
+            _step(model, job, row, mode, 0)
 
-    A model that would grow the graphs by more than `allowance` bytes in all gives its own up.
+
+@entry
+def run(job: int, first: int, last: int, mode: int, allowance: int, shared: int) -> int:
+    """Take the runs from `first` up to `last` through their keys' models.
+
+    A model that would grow the graphs by more than `allowance` bytes in all gives its own up. Then the
+    `shared` model, if there is one, takes every row of the job whose own model was not ready.
     """
-    _run(borrow(Job, job), mode, first, last, allowance)
+    _run_keys(borrow(Job, job), first, last, mode, allowance)
+    if shared:
+        _run_shared(borrow(Job, job), mode, borrow(Model, shared))
     return 1

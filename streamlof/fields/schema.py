@@ -1,276 +1,232 @@
-"""A stream's fields, learnt from its rows, and the reading of one row.
+"""A stream's fields, and which of them have columns. A field that is hardly seen gives its column back."""
 
-`read` changes nothing, so a bad row teaches nothing. `learn` takes a row that was read and accepted.
-"""
-
+import difflib
+import itertools
 import math
-import operator
-import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from datetime import datetime
-from typing import Any
+from collections.abc import Iterator, Sequence
 
 import msgspec
 
-from streamlof.errors import BadRow
-from streamlof.fields.field import COLUMNS_OF_ROLE, Field
+from streamlof.fields.field import Field
+from streamlof.fields.layout import Layout
 from streamlof.fields.settings import Fields
-from streamlof.fields.values import (
-    LARGEST,
-    infer_role,
-    is_duration,
-    is_missing,
-    shown,
-    to_key,
-    to_seconds,
-    to_text,
-)
 
-MOST_FEATURES, DEEPEST, LONGEST_NAME = 1000, 16, 1000
+MOST_FEATURES = 1000
 GAP = "seconds_since_last"
 
-_MOST_FIELDS_LISTED = 2 * MOST_FEATURES  # past this, fields that are left out go unrecorded
-_PLAIN_TYPES = frozenset({float, int, str, bool, type(None), datetime})
-_NOTHING: Any = {}
+_MOST_LISTED = (
+    2 * MOST_FEATURES
+)  # past this, fields that are left out go unrecorded, and waiting ones drop off
+_CROWD = 16  # with this many stray fields about, a new one waits for its column,
+_FLOOD = 100  # as do this many in one row,
+_SIGHTINGS = 3  # until it has come this often
+_ROWS_A_VALUE = (
+    100  # and at this rate. A field keeps its column through this many rows for each of its values,
+)
+_USUAL_GAPS = 20  # and through this many of its usual gaps,
+_ESTABLISHED = 30  # and with this many values, for as long as no other field needs the place
+UNSEEN_ROWS = 100  # after these, a named feature that has not come is warned of
 
 
-class Row(msgspec.Struct, gc=False):
-    values: Sequence[float]  # by column number; NaN where missing
-    time: float  # NaN if it has none
-    key: str
-    lessons: list[tuple[Field, Any]]  # the values of new fields, and of fields on trial
-    strangers: dict[float, str]  # the categories whose names are not kept
-    dropped: Sequence[Field] = ()  # the fields that lose their column once it is learnt
+class Sightings(msgspec.Struct, array_like=True):
+    """What is kept of a feature that has no column."""
+
+    count: int
+    first: int
+    last: int
+    numbered: bool
 
 
-class SchemaState(msgspec.Struct, array_like=True):
-    fields: list[Field]
-    columns: list[tuple[str, bool]]  # by number: its field's name, and whether it holds categories
-    array_width: int  # of the arrays learnt, some of whose columns may have had no value yet
+class SchemaState(msgspec.Struct):
+    fields: dict[str, Field] = {}  # those with columns, and those that are left out
+    waiting: dict[str, Sightings] = {}  # least recently seen first
+    rows: int = 0
+    next_id: int = 0
+    array_width: int = 0  # of the arrays learnt, some of whose columns may have had no value yet
 
     def is_possible(self, gap: bool) -> bool:
         """Whether reading rows could have led to this, as a stored schema must show."""
-        names, held = [field.name for field in self.fields], dict(enumerate(self.columns))
+        every = [f for field in self.fields.values() for f in (field, field.twin) if f]
+        ids = [field.id + i for field in every for i in range(field.width)]
         return (
-            len(set(names)) == len(names)
-            and all(len(name) <= LONGEST_NAME for name in (*names, *dict(self.columns)))
-            and all(field.is_possible() for field in self.fields)
-            and all(held.get(n) == (f.name, f.role == "category") for f in self.fields for n in f.columns)
-            and (not gap or held.get(0) == (GAP, False))
+            all(name == field.name and field.is_possible() for name, field in self.fields.items())
+            and all(0 <= field.count <= self.rows < 2**60 for field in every)
+            and len(set(ids)) == len(ids) <= 4 * MOST_FEATURES
+            and max(ids, default=-1) < self.next_id < 2**60
+            and [field.name for field in every if field.role == "gap"] == [GAP] * gap
+            and all(
+                not seen.numbered or name.removeprefix("-").isdecimal() for name, seen in self.waiting.items()
+            )
         )
-
-
-def name_order(name: str) -> tuple[list[Any], str]:
-    """Sorts x2 before x10, so that numbered names keep the order of an array's columns."""
-    parts = re.split(r"([0-9]+)", name)
-    return [int(part) if i % 2 else part for i, part in enumerate(parts)], name
-
-
-def _getter(names: Sequence[Any]) -> Callable[[Any], tuple[Any, ...]]:
-    return operator.itemgetter(*names) if len(names) > 1 else lambda x: tuple([x[name] for name in names])
 
 
 class Schema:
-    def __init__(self, settings: Fields, key: str | None, needs_time: bool, state: SchemaState | None = None):
-        self.settings, self.key, self.needs_time = settings, key, needs_time
-        self.time = None if settings.time is None else str(settings.time)
-        self.fields = {field.name: field for field in state.fields} if state else {}
-        self.columns = state.columns if state else [(GAP, False)] * settings.gap
-        self.array_width = state.array_width if state else 0
-        self.gap = Field(GAP, "log", column=0) if settings.gap else None
-        self._plan_shortcut()
+    """A column is added at once, at the end. One is taken away only by `tidy`, between rows."""
+
+    def __init__(self, settings: Fields, state: SchemaState | None = None) -> None:
+        self.settings, self._named = settings, frozenset(settings.wanted())
+        stored = state or SchemaState()
+        self.fields, self.waiting, self.array_width = stored.fields, stored.waiting, stored.array_width
+        self.rows = self._counted = stored.rows
+        self.plain: Sequence[Field] = ()  # the fields in every row since `_counted`
+        self.revision = 0  # changes whenever rows must be read in another way
+        self.due = math.inf  # the row after which `tidy` may have something to do
+        self._layout: Layout | None = None
+        self._next_id, self._pressed = stored.next_id, False
+        self._columned = [f for field in self.fields.values() for f in (field, field.twin) if f and f.width]
+        for field in self.fields.values():
+            field.inferred = field.role not in ("key", "gap") and settings.role_of(field.name) is None
+        self._columned.sort(key=lambda field: field.id)
+        self._number_columns()
+        if settings.gap and state is None:
+            self.add(Field(GAP, "gap"))
+        self._plan_tidying()
 
     def state(self) -> SchemaState:
-        return SchemaState(list(self.fields.values()), self.columns, self.array_width)
+        self.count_plain_rows()
+        return SchemaState(self.fields, self.waiting, self.rows, self._next_id, self.array_width)
 
-    def copy(self) -> "Schema":
-        fields = [field.copy() for field in self.fields.values()]
-        state = SchemaState(fields, list(self.columns), self.array_width)
-        return Schema(self.settings, self.key, self.needs_time, state)
-
-    def features(self, dropped: Iterable[Field] = ()) -> list[Field]:
-        """The fields that have columns, and any that have just lost theirs, in order of name."""
-        fields = [field for field in (*self.fields.values(), self.gap, *dropped) if field and field.columns]
-        return sorted(fields, key=lambda field: name_order(field.name))
+    def names(self) -> list[str]:
+        return [*self.fields, *self.waiting]
 
     def roles(self) -> dict[str | int, str]:
-        return {f.label: "id" if f.all_different else f.role for f in self.fields.values()}
+        fields = (field for field in self.fields.values() if field.role != "gap")
+        held = {field.label: "id" if field.all_different else field.role for field in fields}
+        return held | {int(name) if seen.numbered else name: "rare" for name, seen in self.waiting.items()}
 
-    def is_settled(self, name: str) -> bool:
-        """Whether the field's values have nothing more to teach."""
-        if name in self.fields:
-            return self.fields[name].trial is None
-        return len(self.fields) >= _MOST_FIELDS_LISTED and self.settings.role_of(name) == "ignored"
-
-    def _plan_shortcut(self) -> None:
-        """When every feature is a plain number, `read` fetches them all in one call."""
-        fields = self.fields.values()
-        numbers = sorted(
-            (f for f in fields if f.role == "number" and f.trial is None), key=lambda f: f.column
-        )
-        plain = len(numbers) == len(self.columns) and not any(field.durations for field in numbers)
-        self._shortcut_size = len(fields) if numbers and plain else -1
-        self._get_numbers = _getter([field.label for field in numbers])
-        self._other_names = frozenset(field.label for field in fields if field.role != "number")
-        self._has_context = self.key is not None or self.time is not None or self.needs_time
-        self._positional = bool(numbers) and all(field.numbered for field in fields)
-
-    def read(self, x: Any, t: Any, learning: bool) -> Row:
-        """Raises BadRow."""
-        row = None
-        if type(x) is dict and len(x) == self._shortcut_size:
-            try:
-                numbers = self._get_numbers(x)
-                if math.hypot(*numbers) <= LARGEST and (
-                    not self._other_names or x.keys() >= self._other_names
-                ):
-                    row = Row(numbers, math.nan, "", _NOTHING, _NOTHING)
-            except (KeyError, TypeError, ValueError, OverflowError):
-                pass  # the long way says what is wrong, if anything is
-        if row is None:
-            x = self._flatten(x)
-            row = self._read_fields(x)
-        if t is not None or self._has_context:
-            self._read_context(row, x, t, learning)
-        return row
-
-    def _flatten(self, x: Any) -> Mapping[Any, Any]:
-        if not isinstance(x, dict | Mapping):
-            raise BadRow(f"a row must be a mapping of field names to values, not {type(x).__name__}")
-        if _PLAIN_TYPES.issuperset(map(type, x.values())) and {str}.issuperset(map(type, x)):
-            return x
-        flat: dict[Any, Any] = {}
-        self._flatten_into(flat, x, "", 1)
-        return flat
-
-    def _flatten_into(self, flat: dict[Any, Any], x: Mapping[Any, Any], prefix: str, depth: int) -> None:
-        for label, value in x.items():
-            name = f"{prefix}{label}"
-            if isinstance(value, Mapping) and name not in (self.key, self.time):
-                if self.settings.role_of(name) == "ignored" and not self._reaches_into(name):
-                    continue
-                if depth == DEEPEST:
-                    raise BadRow(f"field {shown(name)} is nested deeper than the limit of {DEEPEST} levels")
-                self._flatten_into(flat, value, f"{name}.", depth + 1)
-            elif name in flat:
-                raise BadRow(f"field {shown(name)} is given twice")
-            else:
-                flat[_Numbered(name) if not prefix and _is_integer(label) else name] = value
-
-    def _reaches_into(self, name: str) -> bool:
-        return self.settings.reaches_into(name) or (self.key or "").startswith(f"{name}.")
-
-    def _read_fields(self, x: Mapping[str, Any]) -> Row:
-        values = [math.nan] * len(self.columns)
-        row = Row(values, math.nan, "", [], {})
-        for name, value in x.items():
-            if value is None:
-                continue
-            try:
-                field = self.fields.get(name)
-                if field is None:
-                    self._propose(name, value, row)
-                if field is None or field.column < 0:
-                    continue
-                if type(value) is float and field.role == "number" and -LARGEST <= value <= LARGEST:
-                    values[field.column] = value
-                else:
-                    coordinates = field.encode(value, row.strangers)
-                    values[field.column : field.column + len(coordinates)] = coordinates
-            except BadRow:
-                raise
-            except ValueError as error:
-                raise BadRow(f"field {shown(str(name))}: {error}") from None
-            if field.trial is not None and not math.isnan(values[field.column]):
-                row.lessons.append((field, value))
-        if row.lessons:
-            self._check_new_fields(row, whole=True)
-        return row
-
-    def _propose(self, name: str, value: Any, row: Row) -> None:
-        """Check the first value of a field, and add the field to the row's lessons."""
-        settings = self.settings
-        role = "key" if name == self.key else settings.role_of(name)
-        inferred = role is None
-        role = role or infer_role(name, value, settings.is_feature(name))
-        if role == "time" and inferred and settings.is_feature(name):
-            raise ValueError("a time is a feature only if it is cyclic")
-        if role is None or is_missing(value):
+    def unseen(self, rows_before: int) -> Iterator[str]:
+        """A warning for each named feature that has not come, once: when the rows since have been enough."""
+        if not rows_before < UNSEEN_ROWS <= self.rows:
             return
-        if role not in COLUMNS_OF_ROLE and len(self.fields) >= _MOST_FIELDS_LISTED:
-            return
-        if len(to_text(name)) > LONGEST_NAME:
-            raise ValueError(f"its name is longer than the limit of {LONGEST_NAME} characters")
-        period = float(settings.cyclic[name]) if role == "cyclic" else 0.0
-        field = Field(str(name), role, isinstance(name, _Numbered), is_duration(value), period=period)
-        if field.columns:
-            field.encode(value, row.strangers)
-        may_count = role == "number" and settings.skip_counters and not settings.is_feature(name)
-        if inferred and (may_count or role == "category"):
-            field.trial = []
-        row.lessons.append((field, value))
-        if len(row.lessons) % _MOST_FIELDS_LISTED == 0:  # so that a huge row is refused early
-            self._check_new_fields(row, whole=False)
+        names = self.names()
+        for name in self.settings.wanted():
+            if not any(known == name or known.startswith(f"{name}.") for known in names):
+                close = difflib.get_close_matches(name, [n for n in names if n not in self._named], 1)
+                hint = f"; did you mean {close[0]!r}?" if close else ""
+                yield f"the feature {name!r} has had no value in the first {UNSEEN_ROWS} rows{hint}"
 
-    def _check_new_fields(self, row: Row, whole: bool) -> None:
-        new = [field for field, _ in row.lessons if field.name not in self.fields and field.columns]
-        if new and len(new) + len(self.features()) > MOST_FEATURES:
-            raise BadRow(f"field {shown(new[-1].name)} is past the limit of {MOST_FEATURES} features")
-        named = [field.name for field in new if not field.numbered]
-        if whole and named and self._positional and all(map(math.isnan, row.values)):
-            raise BadRow(
-                f"field {shown(min(named))} is not one of the numbered columns that the model has learnt; "
-                "to mix arrays with named rows, name the columns in Fields(features=...)"
-            )
+    # Counting
 
-    def _read_context(self, row: Row, x: Mapping[Any, Any], t: Any, learning: bool) -> None:
-        name = self.time if t is None else None
-        try:
-            row.time = to_seconds(t if name is None else _value_of(x, name))
-            if learning and math.isnan(row.time) and (name is not None or t is not None or self.needs_time):
-                raise ValueError("the time is missing")
-            if self.key is not None:
-                name = self.key
-                row.key = to_key(_value_of(x, name))
-        except ValueError as error:
-            raise BadRow(f"{'t' if name is None else f'field {name!r}'}: {error}") from None
+    def count_plain_rows(self) -> None:
+        """A row with just the `plain` fields only adds to `rows`, which is quicker."""
+        if uncounted := self.rows - self._counted:
+            for field in self.plain:
+                field.count, field.last = field.count + uncounted, self.rows
+            self._counted = self.rows
 
-    def learn(self, row: Row) -> None:
-        """Take in a row's lessons. The row gets the values of its new fields, and its `dropped`."""
-        values, dropped = list(row.values), []
-        lessons = sorted(row.lessons, key=lambda lesson: name_order(lesson[0].name))
-        for field, value in lessons:
-            if field.name not in self.fields and (field.columns or len(self.fields) < _MOST_FIELDS_LISTED):
-                self._add(field)
-                values += field.encode(value, row.strangers) if field.columns else ()
-        for field, value in lessons:
-            role = field.role if field.trial is None else field.weigh_evidence(value, values[field.column])
-            if role != field.role and (role != "counter" or len(self.features()) > 1):
-                dropped.append(field)
-                self._add(Field(field.name, role, field.numbered))
-        row.values = values + [math.nan] * (len(self.columns) - len(values))
-        row.dropped = dropped
-        self._plan_shortcut()
+    def count_rows(self, rows: int) -> None:
+        """The caller counts their fields."""
+        self.count_plain_rows()
+        self.rows = self._counted = self.rows + rows
 
-    def _add(self, field: Field) -> None:
+    # Columns
+
+    @property
+    def layout(self) -> Layout:
+        if self._layout is None:
+            self._layout = Layout(self._columned)
+        return self._layout
+
+    @property
+    def feature_count(self) -> int:
+        return len(self._columned)
+
+    def revised(self) -> None:
+        self.count_plain_rows()
+        self.revision += 1
+        self.plain = ()
+
+    def _number_columns(self) -> None:
+        self.width = 0
+        for field in self._columned:
+            field.column, self.width = self.width, self.width + field.width
+        self._layout = None
+        self.revised()
+
+    def give_columns(self, field: Field) -> None:
+        field.id, field.column = self._next_id, self.width
+        self._next_id, self.width = self._next_id + field.width, self.width + field.width
+        self._columned.append(field)
+        self._layout = None
+        self.revised()
+
+    def has_room_for(self, field: Field) -> bool:
+        return bool(field.width) or len(self.fields) - len(self._columned) < _MOST_LISTED
+
+    def add(self, field: Field) -> None:
+        """List a field, in place of any of its name. That one's columns go at the next `tidy`."""
+        self.revised()
+        if field.name in self.fields:
+            self.due = 0
         self.fields[field.name] = field
-        if field.columns:
-            field.column = len(self.columns)
-            self.columns += [(field.name, field.role == "category")] * len(field.columns)
+        if field.width:
+            self.give_columns(field)
+            self.due = min(self.due, self._expiry(field))
 
-    def remember_names(self, row: Row) -> None:
-        for field in self.fields.values():
-            if field.has_room_for_names:
-                field.remember(row.values[field.column], row.strangers)
+    def admit(self, newcomers: list[Field]) -> Iterator[Field]:
+        """List the fields that the latest row is the first to bring. Give those that are features now."""
+        features = [field for field in newcomers if field.width]
+        strays = len(self.waiting) + sum(field.count == 1 for field in self._columned)
+        crowded = any(f.role != "gap" for f in self._columned) and (
+            strays >= _CROWD or len(features) > _FLOOD
+        )
+        for field in newcomers:
+            seen = self.waiting.pop(field.name, None) or Sightings(0, self.rows, 0, field.numbered)
+            field.count, field.first, field.last = seen.count + 1, seen.first, self.rows
+            if not field.width:
+                if self.has_room_for(field):
+                    self.add(field)
+                continue
+            regular = field.count >= _SIGHTINGS and field.count * _ROWS_A_VALUE >= self.rows - field.first
+            if not crowded or regular or field.count >= _ESTABLISHED or field.name in self._named:
+                if len(self._columned) < MOST_FEATURES:
+                    self.add(field)
+                    yield field
+                    continue
+                self._pressed, self.due = True, 0
+            self._wait(field)
 
+    def _wait(self, field: Field) -> None:
+        self.waiting[field.name] = Sightings(field.count, field.first, field.last, field.numbered)
+        if len(self.waiting) > _MOST_LISTED:
+            del self.waiting[next(iter(self.waiting))]
 
-class _Numbered(str):
-    """The name of a field that the user gave as an integer."""
+    def _expiry(self, field: Field) -> float:
+        """The row after which a field loses its column, unless it comes again."""
+        if field.role == "gap" or field.name in self._named:
+            return math.inf
+        usual = _USUAL_GAPS * (field.last - field.first) // max(field.count - 1, 1)
+        if self._pressed:
+            return field.last + usual + 1
+        return (
+            math.inf if field.count >= _ESTABLISHED else field.last + max(usual, _ROWS_A_VALUE * field.count)
+        )
 
+    def _plan_tidying(self) -> None:
+        self._pressed = False
+        self.due = min(
+            (self._expiry(field) for field in self.fields.values() if field.width), default=math.inf
+        )
 
-def _is_integer(label: Any) -> bool:
-    return hasattr(label, "__index__") and not isinstance(label, bool)
+    def tidy(self) -> None:
+        """Take back the columns of fields that have been replaced, or have not come for long."""
+        self.count_plain_rows()
+        for field in [f for f in self.fields.values() if f.width and self._expiry(f) <= self.rows]:
+            self._wait(self.fields.pop(field.name))
+        held = {f.id for field in self.fields.values() for f in (field, field.twin) if f}
+        if any(field.id not in held for field in self._columned):
+            self._columned = [field for field in self._columned if field.id in held]
+            self._number_columns()
+        self._plan_tidying()
 
-
-def _value_of(x: Mapping[Any, Any], name: str) -> Any:
-    return x[name] if name in x else x.get(int(name)) if name.isdecimal() else None
+    def resettle(self, settings: Fields) -> None:
+        """Take settings that leave more fields out."""
+        self.settings, self._named = settings, frozenset(settings.wanted())
+        listed = ((name, f.role, f.numbered) for name, f in self.fields.items())
+        waiting = ((name, None, seen.numbered) for name, seen in self.waiting.items())
+        for name, role, numbered in list(itertools.chain(listed, waiting)):
+            given = settings.role_of(name)
+            if given in ("ignored", "time") and role not in (given, "key", "gap"):
+                self.waiting.pop(name, None)
+                self.add(Field(name, given, numbered))
+        self.tidy()

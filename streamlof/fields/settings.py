@@ -10,6 +10,8 @@ from typing import Any
 PERIODS = {"day": 86_400.0, "week": 604_800.0}
 Name = str | int
 
+_ROLES = {"numeric": "number", "categorical": "category", "log": "log", "totals": "total"}
+
 
 def _names(setting: str, given: Any) -> tuple[str, ...]:
     names = [given] if isinstance(given, Name) or not isinstance(given, Iterable) else list(given)
@@ -34,7 +36,7 @@ def _outwards(name: str) -> Iterator[str]:
 
 @dataclasses.dataclass(frozen=True)
 class Fields:
-    """Roles for fields. A field that is not named here gets its role from its first values.
+    """Roles for fields. A field that is not named here gets its role from its values.
 
     Nested objects have dotted names, and naming an object names all that is in it, unless an inner
     name says otherwise.
@@ -56,7 +58,9 @@ class Fields:
     gap
         Add the time since the model's last row as a feature.
     skip_counters
-        Leave out a field whose first values count 1, 2, 3 and so on.
+        Leave out a field for as long as its values count 1, 2, 3 and so on.
+    totals
+        Running totals, such as a meter's reading. Their rate is judged.
     """
 
     features: Iterable[Name] | None = None
@@ -68,13 +72,12 @@ class Fields:
     cyclic: Mapping[Name, float | str] = dataclasses.field(default_factory=dict)
     gap: bool = False
     skip_counters: bool = False
+    totals: Iterable[Name] = ()
 
     def __post_init__(self) -> None:
         if not isinstance(self.cyclic, Mapping):
             raise ValueError(f"cyclic must map each field to its period, not {self.cyclic!r}")
-        tidy: dict[str, Any] = {
-            name: _names(name, getattr(self, name)) for name in ("ignore", "numeric", "categorical", "log")
-        }
+        tidy: dict[str, Any] = {name: _names(name, getattr(self, name)) for name in ("ignore", *_ROLES)}
         tidy["cyclic"] = dict(sorted((str(name), _period(name, p)) for name, p in self.cyclic.items()))
         for (one, names), (other, others) in itertools.combinations(tidy.items(), 2):
             if both := sorted(set(names) & set(others)):
@@ -107,12 +110,31 @@ class Fields:
             wanted |= outer in (self.features or ())
             if outer in self.ignore and not wanted:
                 return "ignored"
-            for role, names in ("number", self.numeric), ("category", self.categorical), ("log", self.log):
-                if outer in names:
+            for setting, role in _ROLES.items():
+                if outer in getattr(self, setting):
                     return role
         return None if wanted or self.features is None else "ignored"
 
+    def wanted(self) -> list[str]:
+        """Every name that is given as a feature, with or without a role."""
+        lists = (self.features or (), self.cyclic, *(getattr(self, setting) for setting in _ROLES))
+        return list(dict.fromkeys(map(str, itertools.chain(*lists))))
+
     def reaches_into(self, name: str) -> bool:
         """Whether a field inside this object is named."""
-        named = *(self.features or ()), *self.numeric, *self.categorical, *self.log, *self.cyclic, self.time
-        return any(str(inner).startswith(f"{name}.") for inner in named)
+        return any(str(inner).startswith(f"{name}.") for inner in (*self.wanted(), self.time))
+
+    def ignoring(self, more: Iterable[Name] | Name) -> "Fields":
+        """These settings with more fields left out, whatever they were named as."""
+        names = _names("ignore", more)
+
+        def rest(given: Any) -> list[str]:
+            return [name for name in given if name not in names]
+
+        return dataclasses.replace(
+            self,
+            ignore=(*self.ignore, *names),
+            features=None if self.features is None else rest(self.features),
+            cyclic={name: self.cyclic[name] for name in rest(self.cyclic)},
+            **{setting: rest(getattr(self, setting)) for setting in _ROLES},  # type: ignore[arg-type]
+        )

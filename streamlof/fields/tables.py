@@ -6,7 +6,7 @@ from typing import Any
 import narwhals as nw
 import numpy as np
 
-from streamlof.fields.schema import Schema
+from streamlof.fields.schema import GAP, Schema
 
 # Numbers and times are NumPy arrays. Any other column is a list, which is read value by value.
 Column = np.ndarray | list[Any]
@@ -37,7 +37,7 @@ def _name_array_columns(X: np.ndarray, schema: Schema) -> Columns:
         raise ValueError(f"X must have 2 dimensions, rows and features, not shape {X.shape}")
     names: Sequence[Any] = range(X.shape[1])
     named = tuple(schema.settings.features or ())
-    known = list(schema.fields)
+    known = [name for name in schema.names() if name != GAP]
     if not all(str(name).isdecimal() for name in named):
         names, width = named, len(named)
     elif all(name.isdecimal() for name in known):
@@ -77,6 +77,13 @@ def as_table(X: nw.DataFrame[Any] | np.ndarray | list[Any], schema: Schema) -> C
     if isinstance(X, nw.DataFrame):
         return {series.name: _from_series(series) for series in X.iter_columns()}
     return _name_array_columns(X, schema) if isinstance(X, np.ndarray) else X
+
+
+def row_at(columns: Columns, index: int) -> dict[Any, Any]:
+    return {
+        name: column[index] if isinstance(column, list) or column.dtype.kind == "M" else column[index].item()
+        for name, column in columns.items()
+    }
 
 
 def as_times(t: Any, count: int) -> Column | None:

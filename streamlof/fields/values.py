@@ -1,9 +1,11 @@
 """Reading one value: as a number, a category, a key or a time. A failure is a ValueError that says why."""
 
+import functools
 import hashlib
 import math
 import re
 import reprlib
+import unicodedata
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from enum import Enum
@@ -17,6 +19,11 @@ LARGEST = 1e150
 LATEST = 1e11  # epoch seconds, in the year 5138; anything larger is in milliseconds or finer
 LONGEST_KEY = 4096
 
+# Fields that a reader may add to a row. Neither is ever a feature.
+CARRIED = "streamlof_carried"  # a list of the fields whose values are carried forward, and are no new reading
+UNREADABLE = "streamlof_unreadable"  # why the row could not be read, which makes it a bad row
+
+_EPOCH_UNITS = (1.0, 1e3, 1e6, 1e9)  # to a second
 _EPOCH, _MICROSECOND = datetime(1970, 1, 1, tzinfo=UTC), timedelta(microseconds=1)
 _MISSING = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "\\n", "-", "--", "?"})
 _MISSING_NUMBER = frozenset({"none", "nil", "missing"})  # these can also be categories
@@ -31,6 +38,10 @@ _SPREADSHEET_ERROR = re.compile(r"#(DIV/0!|VALUE!|NUM!|REF!|NULL!|NAME\?)")
 _CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
 
 shown = reprlib.repr  # a value in a message, cut short
+
+
+class Verbatim(str):
+    """A key that is taken as it is, like the bytes of a record's key."""
 
 
 def is_missing(value: Any) -> bool:
@@ -81,24 +92,37 @@ def to_number(value: Any) -> float:
     return number
 
 
-def looks_numeric(value: Any) -> bool:
-    if not isinstance(value, str):
-        return isinstance(value, Real | Decimal | np.bool_) or is_duration(value)
+@functools.lru_cache(4096)
+def _spells_a_number(text: str) -> bool:
     try:
-        _parse_number(value)
+        _parse_number(text)
     except ValueError:
-        return value.strip().lower() in _TRUTH
+        return text.strip().lower() in _TRUTH
     return True
 
 
+def looks_numeric(value: Any) -> bool:
+    if isinstance(value, str):
+        return len(value) < 400 and _spells_a_number(value)
+    return isinstance(value, Real | Decimal | np.bool_) or is_duration(value)
+
+
+def is_word(value: Any) -> bool:
+    """Whether a value could be a category, and no number. A spreadsheet's error stands for a number."""
+    if isinstance(value, str):
+        return not (looks_numeric(value) or _SPREADSHEET_ERROR.fullmatch(value.strip()))
+    return isinstance(value, Enum | UUID)
+
+
 def to_text(value: Any) -> str:
-    """One spelling for each category or key: 17, 17.0 and "17" are the same."""
+    """One spelling for each category or key: 17, 17.0 and " 17" are the same, as are both forms of "é"."""
     if type(value) is int or (type(value) is str and value.isascii()):
-        return str(value)
+        return str(value).strip()
     if isinstance(value, Enum):
         value = value.value
     if isinstance(value, str):
-        return value.encode().decode()  # refuses half a surrogate pair, which could not be saved
+        whole = value.encode().decode()  # refuses half a surrogate pair, which could not be saved
+        return whole if isinstance(value, Verbatim) else unicodedata.normalize("NFC", whole).strip()
     if isinstance(value, bool | np.bool_):
         return "true" if value else "false"
     if isinstance(value, Integral) and not is_duration(value):
@@ -135,7 +159,15 @@ def _parse_time(text: str) -> datetime | float:
     try:
         return datetime.fromisoformat(text.strip()) if _ISO_DATE.match(text) else _parse_number(text)
     except ValueError:
-        raise ValueError(f"{shown(text)} is not an ISO 8601 time or epoch seconds") from None
+        raise ValueError(f"{shown(text)} is not an ISO 8601 time or an epoch time") from None
+
+
+def epoch_seconds(numbers: np.ndarray) -> np.ndarray:
+    """Seconds, milliseconds, microseconds and nanoseconds are told apart by size. Infinite if too large."""
+    seconds = np.where(np.isnan(numbers), np.nan, np.inf)
+    for unit in reversed(_EPOCH_UNITS):
+        seconds = np.where(np.abs(numbers) <= LATEST * unit, numbers / unit, seconds)
+    return seconds
 
 
 def to_seconds(value: Any) -> float:
@@ -153,15 +185,19 @@ def to_seconds(value: Any) -> float:
         if isinstance(value, bool) or not isinstance(value, Real | Decimal):
             raise ValueError(f"{shown(value)} is not a datetime or epoch seconds")
         value = to_number(value)
-    if abs(value) > LATEST:
-        raise ValueError(f"{value:.15g} is too large for epoch seconds; is it in milliseconds?")
-    return value
+    if not abs(value) > LATEST:
+        return value
+    for unit in _EPOCH_UNITS:
+        if abs(value) <= LATEST * unit:
+            return value / unit
+    raise ValueError(f"{value:.15g} is too large for an epoch time, even in nanoseconds")
 
 
 def to_phase(value: Any) -> float:
     """A number, or the seconds of a time: what a cyclic field wraps round."""
-    if type(value) in _PLAIN_NUMBERS:
-        return to_number(value)
+    if looks_numeric(value):
+        number = to_number(value)
+        return to_seconds(number) if LATEST < number < LATEST * _EPOCH_UNITS[-1] else number
     if isinstance(value, str) and ":" in value and not _ISO_DATE.match(value):
         try:
             value = time.fromisoformat(re.sub(r"^(\d):", r"0\1:", value.strip()))
@@ -173,6 +209,7 @@ def to_phase(value: Any) -> float:
     return to_seconds(value) if is_moment else to_number(value)
 
 
+@functools.lru_cache(4096)
 def _words(name: str) -> str:
     return _CAMEL_HUMP.sub("_", name).strip().lower()
 
@@ -180,6 +217,10 @@ def _words(name: str) -> str:
 def names_an_id(name: str) -> bool:
     """Whether the name says that its numbers are labels, as in `user_id`."""
     return bool(_ID_NAME.search(_words(name)))
+
+
+def names_a_time(name: str) -> bool:
+    return bool(_TIME_NAME.search(_words(name)))
 
 
 def _is_epoch_sized(value: Any) -> bool:
@@ -190,7 +231,7 @@ def _is_epoch_sized(value: Any) -> bool:
 
 
 def infer_role(name: str, value: Any, wanted: bool = False) -> str | None:
-    """What a field is, by its name and first value: "number", "category", "id", "time", or None if missing.
+    """What one value and its name suggest: "number", "category", "id", "time", "list", or None if missing.
 
     A field that is `wanted` as a feature is judged by its value alone.
     """
@@ -198,6 +239,8 @@ def infer_role(name: str, value: Any, wanted: bool = False) -> str | None:
         return None
     if isinstance(value, date | time | np.datetime64) or (isinstance(value, str) and _ISO_DATE.match(value)):
         return "time"
+    if isinstance(value, list | tuple | set | frozenset | bytes | bytearray | np.ndarray):
+        return "list"
     words = "" if wanted else _words(str(name))
     if _OWN_ID_NAME.fullmatch(words):
         return "id"

@@ -1,218 +1,259 @@
-"""One stream with one model: rows are read, the clock is kept, and the engine is called."""
+"""The pipeline: rows are read, go through the stages as `Work`, and leave the stream's state changed."""
 
+import collections
 import functools
-import math
-import threading
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+import itertools
+import struct
+import warnings
+from collections.abc import Iterator, Sequence
+from typing import Any, TypeVar
 
 import numpy as np
 
-from streamlof.engine import step
-from streamlof.engine.handles import CompiledModel, ModelState, Survey, pack_settings
-from streamlof.engine.jobs import Job, OneRowJob, offer_columns
-from streamlof.engine.step import EXPLAIN, JUDGE, LEARN, SCORE
-from streamlof.errors import SnapshotError
-from streamlof.fields.batches import Batch, read_batch
-from streamlof.fields.clock import Clock
-from streamlof.fields.field import Field
-from streamlof.fields.schema import Row, Schema, name_order
-from streamlof.fields.settings import Fields
-from streamlof.streams.records import SharedRecord, Snapshot, require, seal, unseal
-from streamlof.streams.results import KINDS, TOP_REASONS, Detection, Detections, Reason, reasons_for
+from streamlof.engine.handles import SETTINGS, CompiledModel, Offer
+from streamlof.engine.jit.transfer import Held
+from streamlof.engine.job import EXPLAIN, JUDGE, LEARN
+from streamlof.fields.layout import Layout
+from streamlof.fields.rows import Row
+from streamlof.fields.schema import UNSEEN_ROWS
+from streamlof.state.records import Sections
+from streamlof.streams import scoring
+from streamlof.streams.batches import BatchReader, RaisingRow, Stretch
+from streamlof.streams.intake import Intake
+from streamlof.streams.keys import Entry, KeyTable
+from streamlof.streams.locks import new_lock
+from streamlof.streams.plan import Plan
+from streamlof.streams.stage import Stage
+from streamlof.streams.work import BoundJob, RowJob, RowWork, Work
 
-
-class Plan(NamedTuple):
-    """A detector's settings, as a stream needs them."""
-
-    description: dict[str, Any]
-    engine: np.ndarray
-    fields: Fields
-    needs_time: bool
-    resolution: dict[str, float]
-    key: str | None = None
-    fallback: bool = False
-    max_keys: int = 0
-    max_idle: float = math.inf
-
-
-def _differences(stored: Any, present: Any, name: str = "") -> Iterator[str]:
-    if isinstance(stored, dict) and isinstance(present, dict):
-        for inner in stored | present:
-            yield from _differences(stored.get(inner), present.get(inner), inner)
-    elif isinstance(stored, list) and isinstance(present, list) and set(map(str, stored)) == set(present):
-        return  # the order of names does not matter
-    elif stored != present:
-        yield f"{name} was {stored!r} and is now {present!r}"
+SomeStage = TypeVar("SomeStage", bound=Stage)
 
 
 class Stream:
-    """Every call holds `lock`, since scoring too writes to the engine's scratch space."""
+    """Callers hold `lock`, since scoring too writes to the engine's scratch space.
+
+    What is compiled is made at first use, so that building a detector compiles nothing.
+    """
 
     def __init__(self, plan: Plan) -> None:
-        self.plan, self.lock, self.clock = plan, threading.RLock(), Clock()
-        self.schema = Schema(plan.fields, plan.key, plan.needs_time)
+        self.lock = new_lock()
+        self.memo: dict[str, str] = {}
+        self.tables = [KeyTable(plan.max_keys, plan.max_idle) for _ in plan.keyings or [None]]
+        self._offered: tuple[Layout | None, Any] = None, None
+        self.use(plan)
+
+    def use(self, plan: Plan) -> None:
+        """Start a plan's stages afresh."""
+        self.plan, self.stages = plan, [make() for make in plan.stages]
+        self.keeping = [stage for stage in self.stages if stage.has_parts]
+        for slot, stage in enumerate(self.keeping, 1):
+            stage.slot = slot
+        self._preparing = [stage for stage in self.stages if type(stage).prepare is not Stage.prepare]
+        self._needs = functools.reduce(int.__or__, (stage.needs for stage in self.stages), 0)
+        self.explainers = [stage.explain for stage in self.stages if type(stage).explain is not Stage.explain]
+        self.forget_row_work()
+
+    def forget_row_work(self) -> None:
+        self._row_work: RowWork | None = None
+
+    def become(self, other: "Stream") -> None:
+        """Take over all the state of another stream, which must not be used again."""
+        self.__dict__ = vars(other) | {"lock": self.lock}
+
+    def stage(self, kind: type[SomeStage]) -> SomeStage:
+        return next(stage for stage in self.stages if isinstance(stage, kind))
 
     @functools.cached_property
-    def model(self) -> CompiledModel:
-        """Made at first use, so that building a detector compiles nothing."""
-        return CompiledModel(self.plan.engine)
-
-    def models(self) -> list[CompiledModel]:
-        return [self.model]
-
-    def windows(self, key: Any) -> dict[str | None, CompiledModel]:
-        return {None: self.model}
-
-    def survey(self, model: CompiledModel, judged: bool) -> Survey:
-        return model.survey(judged)
-
-    def _layout(self) -> tuple[np.ndarray, int]:
-        columns = self.schema.columns
-        by_name = sorted(range(len(columns)), key=lambda number: name_order(columns[number][0]))
-        offered = [(n, columns[n][1], self.plan.resolution.get(columns[n][0], 0.0)) for n in by_name]
-        return offer_columns(offered), self.schema.gap.column if self.schema.gap else -1
+    def intake(self) -> Intake:
+        return Intake(self.plan, self.tables)
 
     @functools.cached_property
-    def job(self) -> OneRowJob:
-        return OneRowJob(*self._layout())
+    def engine(self) -> Held:
+        return SETTINGS.create(self.plan.engine)
 
-    def _use_schema(self, schema: Schema) -> None:
-        self.schema = schema
-        if "job" in vars(self) and len(self.job.columns) != len(schema.columns):
-            del self.job
+    @property
+    def is_new(self) -> bool:
+        return "intake" not in vars(self)
 
-    # One row
+    @property
+    def graph_budget(self) -> int:
+        return scoring.GRAPH_BYTES // len(self.tables)
 
-    def _run_row(self, row: Row, mode: int) -> str | None:
-        """Leave the findings in `job`, and say which model made them."""
-        self.job.run_row(self.model, row.values, row.time, mode)
-        return None
+    def offer(self, layout: Layout) -> Offer:
+        if self._offered[0] is not layout:
+            self._offered = layout, scoring.offer_of(layout, self.plan.resolution)
+        return self._offered[1]
 
-    def _learn_row(self, row: Row, mode: int) -> str | None:
-        went_back = self.clock.advance(row.time)
-        if not (went_back or row.lessons or row.strangers):
-            return self._run_row(row, mode)
-        if row.lessons:
-            self.schema.learn(row)
-        self.schema.remember_names(row)
-        self._use_schema(self.schema)
-        judge = self._run_row(row, mode)
-        if row.dropped or went_back:
-            self._revise(row.dropped, row.time if went_back else None)
-        return judge
-
-    def _revise(self, dropped: Sequence[Field], rewind_to: float | None) -> None:
-        for model in self.models():
-            for field in dropped:
-                model.drop_column(field.column)
-            if rewind_to is not None:
-                model.rewind(rewind_to)
-
-    def _reasons(self, row: Row, most: int | None) -> list[Reason]:
-        found = [part[0].tolist() for part in (self.job.values, self.job.blame, self.job.expected)]
-        return reasons_for(self.schema.features(row.dropped), found, row.strangers, most)
-
-    def score_one(self, x: Any, t: Any) -> float:
-        with self.lock:
-            self._run_row(self.schema.read(x, t, False), SCORE)
-            return self.job.score[0]
-
-    def learn_one(self, x: Any, t: Any) -> None:
-        with self.lock:
-            self._learn_row(self.schema.read(x, t, True), LEARN)
-
-    def detect_one(self, x: Any, t: Any) -> Detection:
-        with self.lock:
-            row = self.schema.read(x, t, True)
-            judge = self._learn_row(row, SCORE | JUDGE | LEARN)
-            job = self.job
-            verdict = job.verdict[0]
-            flagged, ready = verdict >= step.OUTLIER, verdict >= step.ORDINARY
-            reasons = tuple(self._reasons(row, TOP_REASONS)) if flagged else ()
-            return Detection(
-                job.score[0], flagged, job.threshold[0], ready, KINDS.get(verdict), judge, reasons
-            )
-
-    def explain_one(self, x: Any, t: Any) -> list[Reason]:
-        with self.lock:
-            row = self.schema.read(x, t, False)
-            self._run_row(row, SCORE | EXPLAIN)
-            return self._reasons(row, None) if self.job.verdict[0] >= step.ORDINARY else []
-
-    # Many rows
-
-    def _run_rows(self, job: Job, batch: Batch, rows: np.ndarray, mode: int) -> None:
-        job.run_model(self.model, rows, mode)
-
-    def run_many(self, X: Any, t: Any, mode: int, raising: bool = True) -> tuple[Job, Batch]:
-        with self.lock:
-            batch = read_batch(self.schema, self.clock, X, t, bool(mode & LEARN), raising)
-            self._use_schema(batch.schema)
-            self.clock = batch.clock
-            job = Job(*self._layout(), batch.values, batch.times, explained=bool(mode & JUDGE))
-            rows, start = batch.good_rows(), 0
-            for last in sorted(batch.dropped.keys() | batch.rewinds):
-                stop = int(np.searchsorted(rows, last, "right"))
-                self._run_rows(job, batch, rows[start:stop], mode)
-                rewind_to = float(batch.times[last]) if last in batch.rewinds else None
-                self._revise(batch.dropped.get(last, []), rewind_to)
-                start = stop
-            self._run_rows(job, batch, rows[start:], mode)
-            return job, batch
-
-    def detect_many(self, X: Any, t: Any, learn: bool, raising: bool) -> Detections:
-        with self.lock:
-            job, batch = self.run_many(X, t, SCORE | JUDGE | (LEARN if learn else 0), raising)
-            shared = None if self.plan.key is None else job.shared
-            return Detections(job, shared, batch.errors, batch.features(), batch.strangers)
-
-    # Stored state
-
-    def _shared_record(self, keys: int = 0) -> bytes:
-        return seal(
-            SharedRecord(self.plan.description, self.schema.state(), self.clock, self.model.state(), keys)
+    def roles(self) -> dict[str | int, str]:
+        """Of a stream with keys, a total is a field that the key seen last takes for one."""
+        table, schema = self.tables[0], self.intake.schema
+        latest = next(reversed(table.entries.values()), table.common)
+        totals = (
+            [schema.layout.by_id.get(column) for column in latest.parts[0].totals()] if latest.parts else []
         )
+        return schema.roles() | {field.label: "total" for field in totals if field}
 
-    def _records(self) -> Snapshot:
-        return Snapshot(self._shared_record(), {})
+    # Keys
 
-    def snapshot(self) -> bytes:
-        with self.lock:
-            return seal(self._records())
+    def furnish(self, entry: Entry, stored: Sections | None = None) -> Entry:
+        """See that an entry has its parts. Raises ValueError if the stored ones are impossible."""
+        if entry.parts is None:
+            parts = [
+                stage.new_part(self, stored.get(stage.name) if stored else None) for stage in self.keeping
+            ]
+            entry.parts = CompiledModel(self.engine, stored), *parts
+            addresses = [getattr(part, "address", 0) for part in entry.parts]
+            entry.addresses = struct.pack(f"{len(addresses)}q", *addresses)
+        return entry
 
-    def _revive(self, state: ModelState, schema: Schema) -> CompiledModel:
+    def model_of(self, table: KeyTable, entry: Entry) -> CompiledModel:
+        """A key's model, with the stream's present columns, to be read outside a job."""
+        model: CompiledModel = self.furnish(entry).parts[0]
+        lost = model.follow(self.offer(self.intake.schema.layout))
+        table.graph_bytes -= 0 if entry is table.common else lost
+        return model
+
+    def every_entry(self) -> Iterator[tuple[KeyTable, Entry]]:
+        for table in self.tables:
+            for entry in itertools.chain([table.common], table.entries.values()):
+                yield table, entry
+
+    def see_off(self) -> None:
+        """Tell the stages of the keys that have gone other than by a row."""
+        for table in self.tables:
+            departed, table.departed = table.departed, []
+            for _, entry in departed:
+                for stage in self.stages:
+                    stage.lose(self, table, self.furnish(entry))
+                scoring.drop_graphs(table, entry)
+
+    # The pipeline
+
+    def _run(self, work: Work) -> None:
+        for stage in self._preparing:
+            stage.prepare(self, work)
+        if self.plan.keyings:
+            for job in work.jobs:
+                scoring.score_keys(job, work.mode, self.plan.fallback, self.graph_budget)
+        else:
+            scoring.score_alone(work)
+        for stage in self.stages:
+            stage.run(self, work)
+        for _, table, entry in work.evicted:
+            scoring.drop_graphs(table, entry)
+
+    def _drop_columns(self, row: Row, layout: Layout) -> None:
+        """The row has changed its key's role for some fields."""
+        table = self.tables[0]
+        entry = self.furnish(row.entries[0] if row.entries else table.common)
+        scoring.drop_graphs(table, entry)
+        for column in row.dropped:
+            entry.parts[0].follow(self.offer(layout), column)
+
+    def _warn_of_unseen(self, rows_before: int) -> None:
+        for warning in self.intake.schema.unseen(rows_before):
+            warnings.warn(warning, stacklevel=4)
+
+    def run_one(self, x: Any, t: Any, mode: int) -> RowWork:
+        """Raises BadRow. The work is good until the next call."""
+        intake = self.intake
+        if not mode & LEARN:
+            row = intake.look(x, t)
+            if row.error is not None:
+                raise row.error
+            return self._run_row(row, mode | self._needs if mode & JUDGE else mode)
+        row = intake.take(x, t)
+        work, schema = self._run_row(row, mode | self._needs), intake.schema
+        if row.dropped or schema.rows >= schema.due:
+            self._settle(row)
+        if row.error is not None:
+            raise row.error
+        if schema.rows == UNSEEN_ROWS:
+            self._warn_of_unseen(schema.rows - 1)
+        return work
+
+    def _settle(self, row: Row) -> None:
+        schema = self.intake.schema
+        if row.dropped:
+            self._drop_columns(row, schema.layout)
+        if schema.rows >= schema.due:
+            schema.tidy()
+
+    def _run_row(self, row: Row, mode: int) -> RowWork:
+        work, layout = self._row_work, self.intake.schema.layout
+        if work is None or work.layout is not layout:
+            for table in self.tables:
+                self.furnish(table.common)
+            jobs = [RowJob(table, self.offer(layout), 1 + len(self.keeping)) for table in self.tables]
+            work = self._row_work = RowWork(layout, jobs)
+        work.hold(row, mode)
+        if row.entries:
+            work.evicted = ()
+            for job, entry in zip(work.jobs, row.entries):  # noqa: B905
+                job.reroute(entry if entry is None or entry.parts else self.furnish(entry))
+                if job.table.departed:
+                    work.evicted = [*work.evicted, *((0, job.table, gone) for _, gone in job.table.departed)]
+                    job.table.departed.clear()
+        self._run(work)
+        return work
+
+    def run_many(self, X: Any, t: Any, mode: int, raising: bool = True) -> list[Work]:
+        """If `raising`, a bad row raises BadRow, and no other row has counted."""
+        rows_before, reader = self.intake.schema.rows, BatchReader(self.intake, bool(mode & LEARN), raising)
+        mode |= self._needs if mode & (LEARN | JUDGE) else 0
         try:
-            return CompiledModel(self.plan.engine, state, len(schema.columns))
-        except ValueError as error:
-            raise SnapshotError(f"the snapshot is not valid: {error}") from None
+            stretches = collections.deque(reader.read(X, t))
+        except RaisingRow as raised:
+            if mode & LEARN:
+                self._run_row(raised.row, mode)
+                self._settle(raised.row)
+            raise raised.error from None
+        works = []
+        while stretches:
+            stretch = stretches.popleft()
+            work = self.work_of(stretch, mode)
+            work.strangers = reader.strangers
+            self._run(work)
+            if stretch.last and stretch.last.dropped:
+                self._drop_columns(stretch.last, stretch.layout)
+            work.evicted = ()
+            for job in work.jobs:
+                job.entries = []  # results must not keep models alive
+            works.append(work)
+        self._warn_of_unseen(rows_before)
+        return works
 
-    def _restore_keys(self, records: Mapping[str, bytes], schema: Schema) -> None:
-        """A lone detector has none."""
+    def work_of(
+        self, stretch: Stretch, mode: int, entries: Sequence[Sequence[Entry | None]] | None = None
+    ) -> Work:
+        """`entries` has, for each table, each row's; by default, those that reading found."""
+        read, jobs = stretch.arrays(), []
+        entries = entries or [stretch.joined("entries", number) for number in range(len(self.plan.keyings))]
+        for number, table in enumerate(self.tables):
+            own = {name: array.copy() for name, array in read.items() if number and name == "values"}
+            jobs.append(
+                BoundJob(table, self.offer(stretch.layout), read | own, bool(mode & (JUDGE | EXPLAIN)))
+            )
+            routed = entries[number] if entries else None
+            jobs[-1].route(*self._runs(table, routed, stretch.count), 1 + len(self.keeping))
+        work = Work(stretch.layout, jobs, mode, stretch.start)
+        work.keys = [stretch.joined("keys", number) for number in range(len(self.plan.keyings))]
+        work.errors, work.evicted = stretch.errors, sorted(stretch.evicted, key=lambda eviction: eviction[0])
+        return work
 
-    def restore(self, shared: bytes, keys: Mapping[str, bytes]) -> None:
-        """Raises SnapshotError, and then changes nothing."""
-        record = unseal(shared, SharedRecord)
-        if changes := list(_differences(record.settings, self.plan.description)):
-            raise SnapshotError(f"the state was saved with other settings: {'; '.join(changes)}")
-        if len(keys) != record.keys:
-            raise SnapshotError(f"the state was saved with {record.keys} keys, but {len(keys)} were given")
-        require(record.keys <= self.plan.max_keys, "number of keys")
-        require(record.schema.is_possible(self.plan.fields.gap), "fields")
-        require(record.clock.is_possible(), "clock")
-        schema = Schema(self.plan.fields, self.plan.key, self.plan.needs_time, record.schema)
-        model = self._revive(record.model, schema)
-        with self.lock:
-            self._restore_keys(keys, schema)
-            self.schema, self.clock, self.model = schema, record.clock, model
-            vars(self).pop("job", None)
+    def _runs(
+        self, table: KeyTable, entries: Sequence[Entry | None] | None, count: int
+    ) -> tuple[list[Entry], np.ndarray]:
+        common = self.furnish(table.common)
+        if entries is None:
+            return [common], np.zeros(count, np.int64)
+        runs: dict[Any, int] = collections.defaultdict(itertools.count().__next__, {None: -1})
+        numbers = np.fromiter(map(runs.__getitem__, entries), np.int64, count)
+        return [self.furnish(entry) for entry in runs if entry is not None], numbers
 
-    def __getstate__(self) -> tuple[Plan, bytes]:
-        return self.plan, self.snapshot()
-
-    def __setstate__(self, state: tuple[Plan, bytes]) -> None:
-        if state[0].engine.dtype != pack_settings().dtype:
-            raise SnapshotError("the model was pickled by another release; only snapshots carry over")
-        type(self).__init__(self, state[0])
-        snapshot = unseal(state[1], Snapshot)
-        self.restore(snapshot.shared, snapshot.keys)
+    def pass_time(self, time: float) -> list[Any]:
+        """The caller says that this time has come. Return the stages' notices."""
+        self.intake.pass_time(time)
+        notices = [notice for stage in self.stages for notice in stage.pass_time(self, time)]
+        self.see_off()
+        return notices

@@ -101,7 +101,7 @@ def learn_recent(model: Model, columns_changed: bool) -> None:
     if len(model.recent_gaps) == 0:
         _start_gaps(model)
     model.recent_gaps[progress.recent_rows % recipe.RECENT_ROWS] = model.gap
-    admit(model.recent, model.row, progress.clock)
+    admit(model.recent, model.row, model.timing.claimed)
     progress.recent_rows += 1
     if _is_full(model):
         if len(model.recent_points):

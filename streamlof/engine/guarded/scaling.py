@@ -8,7 +8,7 @@ from streamlof.engine.arrays import floats, order_statistic, quantile, tally
 from streamlof.engine.guarded import recipe
 from streamlof.engine.jit.compiler import allocator, kernel
 from streamlof.engine.jit.structs import Floats
-from streamlof.engine.model import Model
+from streamlof.engine.model import GAP, Model
 from streamlof.engine.neighbours.metric import NEAREST, NO_CAP
 from streamlof.engine.neighbours.ring import Ring, column_values, read_column, set_value, value_at
 from streamlof.engine.neighbours.window import drop_graph, reweigh
@@ -104,7 +104,7 @@ def _weight_and_cap(model: Model, at: int, gaps: Floats, scratch: Floats) -> tup
     real = min(column.real, held)
     if column.vanished or real < min(held // 2, recipe.READY):
         return 0.0, NO_CAP
-    presence = (real / held) ** recipe.LATE_POWER * (recipe.GAP_EMPHASIS if column.is_gap else 1.0)
+    presence = (real / held) ** recipe.LATE_POWER * (recipe.GAP_EMPHASIS if column.source == GAP else 1.0)
     if column.categorical:
         weight = _category_distance(model, at) * presence
         return (0.0, NO_CAP) if holds_ids(model.window, at, real) else (weight, weight)

@@ -143,13 +143,19 @@ def as_shared_score(score: float, threshold: float) -> float:
 
 
 @allocator
+def refit_contamination(model: Model) -> None:
+    history, share = model.history, model.settings.contamination
+    if history.count and not np.isnan(share):
+        model.progress.threshold = quantile(column_values(history, 0, history.count), 1 - share)
+
+
+@allocator
 def _refit_thresholds(model: Model) -> None:
     progress, history = model.progress, model.history
     scores = column_values(history, 0, history.count)
     median, cut = tail_fit(scores, recipe.SHOULDER, recipe.REACH)
     progress.median, progress.cut = math.log(median), math.log(cut)
-    if not np.isnan(model.settings.contamination):
-        progress.threshold = quantile(scores, 1 - model.settings.contamination)
+    refit_contamination(model)
     spikes, count = column_values(history, 1, history.count), 0
     for spike in spikes:
         spikes[count] = math.exp(spike)
@@ -238,10 +244,10 @@ def learn_guarded(model: Model, new_columns: bool) -> None:
         if _is_sampled(model, model.history.count, recipe.HISTORY_ROWS, 1.0):
             _keep_score(model)
     if model.settings.duration < np.inf:
-        progress.since_refresh += expire_until(window, progress.clock - model.settings.duration)
+        progress.since_refresh += expire_until(window, model.timing.clock - model.settings.duration)
     due = columns_changed = note_vanishing(model) or new_columns
     if _admits(model):
-        admit(window, model.row, progress.clock)
+        admit(window, model.row, model.timing.claimed)
         due |= _count_admission(model)
     if window.ring.count < recipe.FIRST_SCORED or len(model.columns) == 0:
         progress.k = 0

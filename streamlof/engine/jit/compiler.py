@@ -1,4 +1,4 @@
-"""How kernels are compiled and cached.
+"""How kernels are compiled.
 
 A kernel's annotations are its numba signature, so each is compiled once, when first needed.
 
@@ -10,26 +10,30 @@ A kernel's annotations are its numba signature, so each is compiled once, when f
 - `@entry` is an allocator that Python calls. Only these are cached on disk.
 """
 
-import contextlib
 import ctypes
 import functools
-import hashlib
 import logging
-import pickle
 import typing
 from collections.abc import Callable
-from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
+import numba
 import numpy as np
+from llvmlite import ir
 from numba import extending, types
-from numba.core import caching, codegen, compiler, config
+from numba.core import codegen, compiler, compiler_lock, config
 from numba.core.registry import CPUDispatcher
+
+from .cache import Cache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+COMPILER_LOCK = compiler_lock.global_compiler_lock
+_SHORTCUT_TESTED_WITH = [(0, 68)]  # the versions of numba; see `_Pipeline`
 _SCALARS = {int: types.int64, float: types.float64, bool: types.boolean}
+_NUMBERS = ir.IntType, ir.DoubleType, ir.VectorType
 _OPTIONS = {"nopython": True, "error_model": "numpy", "boundscheck": None, "no_rewrites": True}
+_OPTIONS["forceinline"] = False  # unless it is set, a kernel inherits it from whichever caller compiles first
 _INTERNAL = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 
 
@@ -40,11 +44,8 @@ def numba_type(annotation: Any) -> Any:
     return _SCALARS.get(annotation, annotation)
 
 
-@functools.cache
-def _sources_digest() -> str:
-    engine = next(folder for folder in Path(__file__).parents if folder.name == "engine")
-    sources = b"".join(path.read_bytes() for path in sorted(engine.rglob("*.py")))
-    return hashlib.sha256(sources + bytes([bool(config.BOUNDSCHECK)])).hexdigest()[:16]
+def thread_limit() -> int:
+    return config.NUMBA_NUM_THREADS
 
 
 @functools.cache
@@ -52,21 +53,23 @@ def _announce_compiling() -> None:
     logging.getLogger("streamlof").warning("streamlof: compiling the engine; later runs reuse the result")
 
 
-class _Cache(caching.FunctionCache):
-    """numba's cache, keyed on every kernel source: its own key misses a change in a callee's file."""
+@functools.cache
+def _explain_disabled_jit() -> None:
+    logging.getLogger("streamlof").warning(
+        "streamlof: the engine is compiled despite NUMBA_DISABLE_JIT, because its vectors and structs have "
+        "no Python form; NUMBA_BOUNDSCHECK=1 helps to debug it"
+    )
 
-    def __init__(self, function: Callable[..., Any]) -> None:
-        super().__init__(function)
-        digest = _sources_digest()
-        name = f"{self._impl.filename_base}.{digest}"
-        self._cache_file = caching.IndexDataCacheFile(self._cache_path, name, digest)
 
-    def load_overload(self, sig: Any, target_context: Any) -> Any:
-        try:
-            return super().load_overload(sig, target_context)
-        except (pickle.UnpicklingError, EOFError):  # a crash left a file half written
-            self.flush()
-            return None
+def mark(access: Any, kind: str) -> Any:
+    """Tell LLVM what a load or a store touches: accesses of different kinds never overlap.
+
+    Otherwise it reads every array from its struct again after each number that a loop stores.
+    """
+    node, start = access.module.add_metadata, ir.IntType(64)(0)
+    named = node([kind, node(["streamlof"]), start])
+    access.set_metadata("tbaa", node([named, named, start]))
+    return access
 
 
 class _Program(codegen.JITCodeLibrary):
@@ -82,6 +85,13 @@ class _Program(codegen.JITCodeLibrary):
 class _Fragment(codegen.JITCodeLibrary):
     """The code of any other kernel. numba would optimise and emit it again inside each of its callers."""
 
+    def add_ir_module(self, module: Any) -> None:
+        for function in module.functions:
+            for step in (step for block in function.blocks for step in block.instructions):
+                if isinstance(step, ir.StoreInstr) and isinstance(step.operands[0].type, _NUMBERS):
+                    mark(step, "number")
+        super().add_ir_module(module)
+
     def finalize(self) -> None:
         self._finalized = True
 
@@ -90,6 +100,8 @@ class _Fragment(codegen.JITCodeLibrary):
 
 
 class _Pipeline(compiler.Compiler):
+    """A shortcut that cuts compile time to about a quarter, by emitting only entries."""
+
     def compile_extra(self, function: Callable[..., Any]) -> Any:
         kind = _Fragment if self.state.flags.no_cpython_wrapper else _Program
         self.state.library = kind(self.state.targetctx.codegen(), function.__qualname__)
@@ -101,7 +113,8 @@ class _Pipeline(compiler.Compiler):
 
 class _Kernel(CPUDispatcher):
     def __init__(self, function: Callable[..., Any], **options: bool) -> None:
-        super().__init__(function, targetoptions=_OPTIONS | options, pipeline_class=_Pipeline)
+        pipeline = _Pipeline if numba.version_info.short in _SHORTCUT_TESTED_WITH else compiler.Compiler
+        super().__init__(function, targetoptions=_OPTIONS | options, pipeline_class=pipeline)
         annotations = {name: kind for name, kind in function.__annotations__.items() if name != "return"}
         self.argument_types = tuple(map(numba_type, annotations.values()))
 
@@ -116,14 +129,18 @@ class _Kernel(CPUDispatcher):
 class Entry:
     """A kernel that Python calls. Arguments are not converted: they must have the annotated types."""
 
+    every: ClassVar[list["Entry"]] = []
+
     def __init__(self, function: Callable[..., Any]) -> None:
         self._kernel = _Kernel(function, _nrt=True)
-        with contextlib.suppress(RuntimeError):  # no folder is writable, so every process compiles
-            self._kernel._cache = _Cache(function)
+        self._kernel._cache = Cache(function)
+        self.every.append(self)
 
     @functools.cached_property
     def call(self) -> Callable[..., Any]:
         """The compiled function itself, without numba's dispatch."""
+        if config.DISABLE_JIT:
+            _explain_disabled_jit()
         return self._kernel.compile(self._kernel.argument_types)
 
     @functools.cached_property

@@ -1,12 +1,15 @@
 """Mutable structs for kernels, declared as annotated classes, and the array types they hold."""
 
+import functools
 from collections.abc import Callable
 from typing import Annotated, Any, TypeVar
 
+import numba
 import numpy as np
+from llvmlite import ir
 from numba import from_dtype, types
 from numba.core import cgutils, imputils
-from numba.core.runtime.nrtdynmod import _meminfo_struct_type
+from numba.core.runtime.nrtdynmod import _meminfo_struct_type as _MEMINFO
 from numba.core.typing.templates import AttributeTemplate
 from numba.experimental import structref
 from numba.extending import (
@@ -18,14 +21,19 @@ from numba.extending import (
 )
 from numpy.typing import NDArray
 
-from streamlof.engine.jit.compiler import intrinsic, numba_type
+from streamlof.engine.jit.compiler import entry, intrinsic, mark, numba_type
 
 Floats = Annotated[NDArray[np.float64], types.float64[::1]]
 Table = Annotated[NDArray[np.float64], types.float64[:, ::1]]
 Ints = Annotated[NDArray[np.int64], types.int64[::1]]
+Marks = Annotated[NDArray[np.bool_], types.boolean[:, ::1]]
 Ids = Annotated[NDArray[np.uint32], types.uint32[::1]]
 
+_ACCESSOR = ir.FunctionType(cgutils.voidptr_t, [cgutils.voidptr_t])
+
 Declared = TypeVar("Declared")
+
+_DATA_SLOT = 3  # where numba's header of an allocation points to its data; see `check_layout`
 
 new: Callable[..., Any] = structref.new  # every field starts as zero, and every array as empty
 
@@ -33,6 +41,7 @@ new: Callable[..., Any] = structref.new  # every field starts as zero, and every
 class _StructType(types.StructRef):
     def __init__(self, title: str, fields: list[tuple[str, Any]]) -> None:
         super().__init__(fields)
+        self.title = title
         self.name = f"streamlof.{title}"  # numba's name spells out every nested field
 
 
@@ -53,11 +62,6 @@ def records(dtype: np.dtype) -> Any:
     return from_dtype(dtype)[::1]
 
 
-def dtype_of(scalars: Any) -> np.dtype:
-    """The layout of a struct that holds only ints and floats, for reading what `words` gives."""
-    return np.dtype([(name, str(kind)) for name, kind in scalars.field_dict.items()])
-
-
 register_model(_StructType)(models.StructRefModel)
 structref.define_boxing(_StructType, Handle)
 
@@ -70,19 +74,25 @@ class _Fields(AttributeTemplate):
         return kind.field_dict.get(name)
 
 
-def _payload(context: Any, builder: Any, kind: Any, value: Any) -> Any:
-    """The struct's fields. numba's own accessor does not work in a function that counts no references."""
+def _data_pointer(context: Any, builder: Any, kind: Any, value: Any) -> Any:
+    """numba's own accessor does not work in a function that counts no references."""
     meminfo = cgutils.create_struct_proxy(kind)(context, builder, value=value).meminfo
-    meminfo = builder.bitcast(meminfo, _meminfo_struct_type.as_pointer())
-    data = builder.load(cgutils.gep(builder, meminfo, 0, 3))
+    slot = cgutils.gep(builder, builder.bitcast(meminfo, _MEMINFO.as_pointer()), 0, _DATA_SLOT)
+    return mark(builder.load(slot), "reference")
+
+
+def _payload(context: Any, builder: Any, kind: Any, value: Any) -> Any:
     layout = kind.get_data_type()
-    pointer = builder.bitcast(data, context.get_value_type(layout).as_pointer())
-    return cgutils.create_struct_proxy(layout)(context, builder, ref=pointer)
+    pointer = context.get_value_type(layout).as_pointer()
+    data = builder.bitcast(_data_pointer(context, builder, kind, value), pointer)
+    return cgutils.create_struct_proxy(layout)(context, builder, ref=data)
 
 
 @lower_getattr_generic(_StructType)
 def _get_field(context: Any, builder: Any, kind: Any, value: Any, name: str) -> Any:
     field = getattr(_payload(context, builder, kind, value), name)
+    if isinstance(kind.field_dict[name], types.Array | _StructType):
+        mark(field, "reference")
     return imputils.impl_ret_borrowed(context, builder, kind.field_dict[name], field)
 
 
@@ -123,12 +133,55 @@ def borrow(_: Any, declared: Any, address: Any) -> Any:
 
 
 @intrinsic
-def words(_: Any, kind: Any) -> Any:
-    """A pointer to the fields of a struct of ints and floats, as 64-bit words."""
-    pointer = types.CPointer(types.int64)
+def fields_of(_: Any, kind: Any) -> Any:
+    """A tuple of a struct's fields, in the order of their declaration."""
+    together = types.Tuple(list(kind.field_dict.values()))
 
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        fields = _payload(context, builder, kind, args[0])._getpointer()
-        return builder.bitcast(fields, context.get_value_type(pointer))
+        fields = [_get_field(context, builder, kind, args[0], name) for name in kind.field_dict]
+        return context.make_tuple(builder, together, fields)
 
-    return pointer(kind), lower
+    return together(kind), lower
+
+
+@intrinsic
+def assign(_: Any, kind: Any, together: Any) -> Any:
+    """The reverse of `fields_of`."""
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        values = cgutils.unpack_tuple(builder, args[1])
+        for (name, field_type), value in zip(kind.field_dict.items(), values, strict=True):
+            _set_field(context, builder, types.void(kind, field_type), (args[0], value), name)
+
+    return types.void(kind, together), lower
+
+
+@intrinsic
+def _finds_its_data(_: Any, kind: Any) -> Any:
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        meminfo = cgutils.create_struct_proxy(kind)(context, builder, value=args[0]).meminfo
+        by_runtime = cgutils.get_or_insert_function(builder.module, _ACCESSOR, "NRT_MemInfo_data")
+        theirs = builder.call(by_runtime, [builder.bitcast(meminfo, cgutils.voidptr_t)])
+        ours = builder.bitcast(_data_pointer(context, builder, kind, args[0]), cgutils.voidptr_t)
+        return builder.icmp_unsigned("==", ours, theirs)
+
+    return types.boolean(kind), lower
+
+
+@struct
+class _Sample:
+    word: int
+
+
+@entry
+def _layout_holds() -> bool:
+    return _finds_its_data(new(_Sample))
+
+
+@functools.cache
+def check_layout() -> None:
+    """Ask numba's runtime where a struct's fields are, before any kernel writes where we take them to be."""
+    if not _layout_holds.call():
+        raise RuntimeError(
+            f"streamlof cannot run on numba {numba.__version__}, which lays out memory in another way"
+        )

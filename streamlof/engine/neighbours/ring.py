@@ -92,13 +92,6 @@ def pop(ring: Ring) -> None:
 
 
 @kernel
-def cap_times(ring: Ring, latest: float) -> None:
-    for position in range(ring.count):
-        at = _start(ring, position) + ring.width
-        ring.cells[at] = min(ring.cells[at], latest)
-
-
-@kernel
 def read_column(ring: Ring, column: int, values: Floats) -> None:
     """Fill `values` with one column of the newest rows."""
     for i in range(len(values)):

@@ -55,9 +55,8 @@ def present_k(model: Model) -> tuple[int, int]:
 
 
 @allocator
-def _refresh(model: Model) -> None:
+def refit_exact(model: Model) -> None:
     progress = model.progress
-    progress.k, progress.eigenvalue = present_k(model)
     if np.isnan(model.settings.threshold):
         ready_graph(model.window, progress.k)
         scores = window_factors(model.window.graph, model.settings.factor)
@@ -92,9 +91,9 @@ def learn_exact(model: Model, unscored: int) -> None:
     window, progress = model.window, model.progress
     if unscored > window.ring.count // 2 + 16:
         drop_graph(window)  # a new one will cost less than keeping this one up
-    admit(window, model.row, progress.clock)
+    admit(window, model.row, model.timing.claimed)
     if model.settings.duration < np.inf:
-        expire_until(window, progress.clock - model.settings.duration)
+        expire_until(window, model.timing.clock - model.settings.duration)
     progress.since_refresh += 1
     held = window.ring.count
     due = progress.k == 0 or _is_due(model, progress.since_refresh, held) or _has_young_category(model)
@@ -108,4 +107,5 @@ def learn_exact(model: Model, unscored: int) -> None:
     elif due and _is_due(model, unscored, min(held + unscored, window.size)):
         progress.k = max(progress.k, 1)  # a later refresh would overwrite this one unread
     elif due:
-        _refresh(model)
+        progress.k, progress.eigenvalue = present_k(model)
+        refit_exact(model)
