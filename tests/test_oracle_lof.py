@@ -81,6 +81,7 @@ def test_a_missing_value_takes_the_median_on_arrival_and_keeps_it():
     rng = np.random.default_rng(5)
     rows = smooth(rng, 120)
     rows[1:][rng.random((119, 3)) < 0.15] = np.nan
+    rows = rows[~np.isnan(rows).all(axis=1)]  # a row with no value at all is neither scored nor learnt
     model, filled = LocalOutlierFactor(4, 30), rows.copy()
     for i, x in enumerate(as_dicts(rows)):
         score = model.detect_one(x).score
