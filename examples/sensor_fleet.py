@@ -1,46 +1,63 @@
-"""A fleet of pumps, each judged by its own rhythm. Run: python examples/sensor_fleet.py
+"""A fleet of pumps under one monitor. Run: python examples/sensor_fleet.py
 
-Three of them develop a fault. Only the spike leaves a pump's usual range: the other two need the shingle.
+Each pump runs a day shift and reports every five minutes. After two weeks, six of them develop a fault.
 """
+
+from datetime import UTC, datetime, timedelta
 
 import numpy as np
 import pyarrow as pa
 
-from streamlof import PerKey, StreamLOF
+from streamlof import Fields, Monitor, PerKey, StreamLOF
 
-PUMPS, READINGS, FAULT_AT = 20, 3000, 2800
-FAULTS = {"pump-03": "freezes", "pump-08": "cycles twice as fast", "pump-15": "spikes"}
+PUMPS, DAYS, LEARNING_DAYS = 12, 21, 14
+A_DAY = 288  # readings
+START = datetime(2025, 3, 3, tzinfo=UTC)
 
 
-def pressure(rng: np.random.Generator, fault: str | None) -> np.ndarray:
-    """A noisy cycle with the pump's own period, level and swing."""
-    phase = 2 * np.pi * np.arange(READINGS) / rng.uniform(30, 60)
-    if fault == "cycles twice as fast":
-        phase[FAULT_AT:] += phase[FAULT_AT:] - phase[FAULT_AT]
-    wave = np.sin(phase) + rng.normal(0, 0.05, READINGS)
-    if fault == "freezes":
-        wave[FAULT_AT:] = wave[FAULT_AT]
-    if fault == "spikes":
-        wave[FAULT_AT] += 8
-    return rng.uniform(2, 9) + rng.uniform(0.1, 1) * wave
+def span(day: int, hour: float, hours: float) -> slice:
+    first = round((day + hour / 24) * A_DAY)
+    return slice(first, first + round(hours * A_DAY / 24))
+
+
+def readings(rng: np.random.Generator, name: str) -> pa.Table:
+    count = DAYS * A_DAY
+    hour = np.arange(count) % A_DAY * 24 / A_DAY
+    running, sent = (hour >= 6) & (hour < 18), np.ones(count, bool)
+    vibration, voltage = rng.normal(rng.uniform(1, 3), 0.05, count), rng.normal(230, 1, count)
+    match name:
+        case "pump-01":  # it fails to start
+            running[span(15, 0, 24)] = False
+        case "pump-03":  # a sensor freezes
+            voltage[span(16, 9, 5)] = 230.4
+        case "pump-05":  # a surge
+            voltage[span(17, 14, 0.1)] += 40
+        case "pump-07":  # its modem drops out
+            sent[span(18, 2, 3)] = False
+        case "pump-09":  # a mounting comes loose
+            vibration[span(19, 11, 8)] += 0.5
+        case "pump-11":  # a sensor is unplugged
+            vibration[span(20, 7, 4)] = np.nan
+    flow = np.where(running, rng.uniform(20, 40), 1) + rng.normal(0, 0.3, count)
+    time = START.timestamp() + np.arange(count) * 86_400 / A_DAY
+    columns = {"time": time, "pump": [name] * count, "flow": flow, "vibration": vibration, "voltage": voltage}
+    return pa.table(columns).filter(sent)
 
 
 def main() -> None:
     rng = np.random.default_rng(0)
-    names = [f"pump-{number:02}" for number in range(PUMPS)]
-    by_time = np.column_stack([pressure(rng, FAULTS.get(name)) for name in names])
-    readings = pa.table({"pump": names * READINGS, "pressure": by_time.ravel()})
+    fleet = pa.concat_tables(readings(rng, f"pump-{number:02}") for number in range(PUMPS)).sort_by("time")
+    history = LEARNING_DAYS * A_DAY * PUMPS
 
-    for shingle in 1, 16:
-        found = PerKey(StreamLOF(shingle=shingle), key="pump").detect_many(readings)
-        alerts = found.is_outlier.reshape(READINGS, PUMPS)
-        print(f"shingle={shingle}: {alerts[:FAULT_AT].mean():.2%} of readings flagged before the faults")
-        for name, flagged in zip(names, alerts[FAULT_AT:].T, strict=True):
-            what = FAULTS.get(name, "is healthy")
-            if flagged.any():
-                print(f"  {name} {what}: {flagged.sum()} alerts, the first {flagged.argmax()} readings in")
-            elif name in FAULTS:
-                print(f"  {name} {what}: missed")
+    monitor = Monitor(PerKey(StreamLOF(fields=Fields(time="time")), key="pump"))
+    monitor.learn_many(fleet[:history])
+    found = monitor.detect_many(fleet[history:])
+    for event, _, time, incident in found.notices + monitor.tick(START + timedelta(days=DAYS, hours=1)):
+        when = datetime.fromtimestamp(time, UTC)
+        who = incident.key or "all pumps"
+        print(
+            f"{when:%a %H:%M}  {event:9} {incident.cause:7} {incident.severity:3}  {who}: {incident.summary}"
+        )
 
 
 if __name__ == "__main__":

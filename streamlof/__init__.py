@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from streamlof.detectors.lof import LocalOutlierFactor as LocalOutlierFactor
+    from streamlof.detectors.monitor import Monitor as Monitor
     from streamlof.detectors.natural_neighbors import NaturalNeighbors as NaturalNeighbors
     from streamlof.detectors.per_key import PerKey as PerKey
     from streamlof.detectors.settings import from_settings as from_settings
@@ -17,6 +18,8 @@ if TYPE_CHECKING:
     from streamlof.errors import SnapshotError as SnapshotError
     from streamlof.fields.settings import Fields as Fields
     from streamlof.fields.values import infer_role as infer_role
+    from streamlof.incidents.notices import Incident as Incident
+    from streamlof.incidents.notices import Notice as Notice
     from streamlof.io.errors import InputError as InputError
     from streamlof.io.stream import read as read
     from streamlof.reports.api import report as report
@@ -33,9 +36,12 @@ _MODULES = {
     "Detection": "streams.results",
     "Detections": "streams.results",
     "Fields": "fields.settings",
+    "Incident": "incidents.notices",
     "InputError": "io.errors",
     "LocalOutlierFactor": "detectors.lof",
+    "Monitor": "detectors.monitor",
     "NaturalNeighbors": "detectors.natural_neighbors",
+    "Notice": "incidents.notices",
     "PerKey": "detectors.per_key",
     "Reason": "streams.results",
     "SnapshotError": "errors",

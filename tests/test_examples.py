@@ -26,8 +26,7 @@ def test_the_card_example_catches_large_frauds_and_a_burst():
     assert "seconds_since_last 3.00" in burst
 
 
-def test_the_sensor_example_needs_its_shingle_for_odd_shapes():
-    plain, shingled = output_of("sensor_fleet.py").split("shingle=16")
-    assert re.findall(r"(pump-\d+).*missed", plain) == ["pump-03", "pump-08"]
-    assert re.findall(r"(pump-\d+).*alerts", shingled) == ["pump-03", "pump-08", "pump-15"]
-    assert figure(r"([\d.]+)% of readings", shingled) <= 0.1
+def test_the_sensor_example_opens_one_incident_for_each_fault():
+    opened = re.findall(r"opened +(\w+) +\d+ +([\w -]+):", output_of("sensor_fleet.py"))
+    assert [who for _, who in opened] == [f"pump-{number:02}" for number in range(1, 12, 2)] + ["all pumps"]
+    assert {cause for cause, _ in opened} >= {"outlier", "stuck", "missing", "silent"}

@@ -1,0 +1,168 @@
+"""A key's sudden incident: which fields take part in it, and which hold it open as a shift."""
+
+import math
+
+from streamlof.engine.jit.compiler import inlined, kernel
+from streamlof.engine.watch import tuning
+from streamlof.engine.watch.envelope import signed_for, start_afresh, steadiness, temper_blocks, usual_edge
+from streamlof.engine.watch.incident import NORMAL, begin, end, go_on, has_waited, rest
+from streamlof.engine.watch.routine import forget_routine
+from streamlof.engine.watch.state import (
+    DAY,
+    DOWN,
+    JUMP,
+    LEVEL,
+    OF_FIELD,
+    OUTLIER,
+    SCORE,
+    SHIFT,
+    SPREAD,
+    SUDDEN,
+    UP,
+    VALUE,
+    Watch,
+)
+from streamlof.engine.watch.views import is_away, is_fed
+
+_FAR_OF_A_CONSTANT = 4.0
+
+
+@kernel
+def _usual_range(watch: Watch, at: int, view: int) -> tuple[float, float]:
+    up, down = watch.sides[at, VALUE, UP], watch.sides[at, VALUE, DOWN]
+    if view == JUMP:
+        before = watch.fields[at].last - watch.fields[at].jump
+        return before - usual_edge(watch.sides[at, JUMP, DOWN]), before + usual_edge(
+            watch.sides[at, JUMP, UP]
+        )
+    if view < DAY:
+        return -min(usual_edge(down), down.record), min(usual_edge(up), up.record)
+    if view == DAY:
+        return -watch.bands[at, DOWN].day, watch.bands[at, UP].day
+    return -watch.bands[at, DOWN].week, watch.bands[at, UP].week
+
+
+@kernel
+def _blame(watch: Watch, at: int, view: int, way: int, bar: float) -> None:
+    field, side = watch.fields[at], watch.sides[at, view, way]
+    field.blamed_view, field.blamed_side, field.line = view, way, side.record + bar * side.unit
+    field.low, field.high = _usual_range(watch, at, view)
+
+
+@kernel
+def _take_part(watch: Watch, at: int, bar: float) -> float:
+    """Keep the worst of the field's part. Return how far it is, in halves of its usual range."""
+    field = watch.fields[at]
+    value = field.last
+    if field.blame == 0:
+        view, way = field.novel_view, field.novel_side
+        is_record = signed_for(way, value) > watch.sides[at, VALUE, way].record
+        _blame(watch, at, VALUE if is_record and view != SPREAD else view, way, bar)
+        field.far = field.widest = 0.0
+        field.highest = field.lowest = value
+    field.blame = max(field.blame, field.novelty)
+    field.highest, field.lowest = max(field.highest, value), min(field.lowest, value)
+    field.widest = max(field.widest, abs(field.jump))
+    half = max((field.high - field.low) / 2, field.noise)
+    far = abs(value - (field.high + field.low) / 2) / half if half > 0 else _FAR_OF_A_CONSTANT
+    if at == SCORE:
+        far = math.exp(min(value - field.high, 10.0) / 2)
+    if far > field.far:
+        field.far, field.observed = far, value
+    return far
+
+
+@inlined
+def _may_hold(watch: Watch, at: int, bar: float) -> bool:
+    """A field that wanders may never come back, so only a broken routine or a great leap holds it."""
+    field = watch.fields[at]
+    if (
+        at == SCORE
+        or field.lasting < tuning.HOLD * bar
+        or watch.sides[at, VALUE, UP].blocks < tuning.HOLD_BLOCKS
+    ):
+        return False
+    is_steady = steadiness(watch, at, VALUE) >= tuning.HOLD_STEADY
+    return is_steady or field.lasting_view >= DAY or field.blame >= tuning.LEAP * bar
+
+
+@kernel
+def _hold(watch: Watch, at: int, bar: float) -> bool:
+    """Return whether the field has been held for long enough to be called shifted."""
+    field = watch.fields[at]
+    if field.held and (
+        not is_away(watch, at) or (watch.incidents[OF_FIELD + at].open > 0 and field.absent > 0)
+    ):
+        if field.held_rows >= tuning.LONG_HOLD:
+            temper_blocks(watch, at)
+        field.held = VALUE
+    is_plainer = field.lasting_view == LEVEL and field.held >= DAY and not field.shifted
+    if (not field.held or is_plainer) and _may_hold(watch, at, bar):
+        field.held, field.held_side = field.lasting_view, field.lasting_side
+        field.shifted = field.streak = 0
+    if not field.held:
+        return False
+    field.held_rows += 1
+    field.burden += 1
+    field.streak = field.streak + 1 if is_fed(watch, at) else field.streak // 2
+    if not field.shifted and (field.streak >= tuning.LASTING or field.held_rows >= tuning.LONG_HOLD):
+        field.shifted = 1
+        _blame(watch, at, field.held, field.held_side, bar)
+    return field.shifted > 0
+
+
+@kernel
+def relearn(watch: Watch, at: int) -> None:
+    """The field is learnt anew. One that has gone back and forth keeps its records, and so both levels."""
+    field = watch.fields[at]
+    start_afresh(watch, at, field.burden > 1.5 * field.held_rows)
+    forget_routine(watch, at)
+    field.held, field.burden, field.rows, field.moved, field.day, field.week = VALUE, 0.0, 0, 0, 0.0, 0.0
+    if len(watch.trends):
+        for scale in range(2):
+            trend = watch.trends[at, scale]
+            trend.periods, trend.rows, trend.total = 0, 0, 0.0
+
+
+@kernel
+def follow_sudden(watch: Watch, is_alarm: bool, top: int, bar: float, now: float, timed: bool) -> None:
+    """`top` is the most novel field, and `bar` the novelty at which one field alone would page."""
+    incident = watch.incidents[SUDDEN]
+    if incident.open and incident.verdict == NORMAL:
+        for field in watch.fields:
+            field.held = VALUE
+        end(incident)
+        return
+    far, joined, shifted, held, accepted, shows = 0.0, False, False, False, False, False
+    for at in range(len(watch.fields)):
+        field = watch.fields[at]
+        if not incident.open:
+            field.blame, field.paged, field.held_rows = 0.0, 0, 0
+        if field.held or (is_alarm and at == top) or field.novelty >= tuning.JOIN * bar:
+            if field.novelty >= bar and at != SCORE:
+                joined |= not field.paged
+                field.paged = 1
+            own_far = _take_part(watch, at, bar)
+            far = max(far, own_far)
+            shifted |= _hold(watch, at, bar)
+            shows |= own_far > 1 or (field.held > 0 and field.streak > 1 and is_fed(watch, at))
+            is_due = field.burden >= tuning.PATIENCE and not field.condemned >> field.held_side & 1
+            if field.held and is_due and incident.open and has_waited(incident, now, timed):
+                relearn(watch, at)
+                accepted = True
+            held |= field.held > 0
+    if not incident.open:
+        leader = watch.fields[top]
+        begin(
+            incident, SHIFT if leader.novel_view >= LEVEL and not leader.sudden else OUTLIER, far, now, now, 1
+        )
+    elif accepted and not held:
+        incident.accepted = 1
+        end(incident)
+    elif (held or is_alarm) and (shows or joined):
+        go_on(incident, SHIFT if shifted else incident.cause, far, joined, now)
+    else:
+        rest(incident, held or is_alarm)
+    if incident.news:
+        for field in watch.fields:
+            field.paged |= field.blame > 0

@@ -1,0 +1,1 @@
+"""From what the watchers find to what someone on call is told."""

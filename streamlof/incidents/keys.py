@@ -1,0 +1,50 @@
+"""One key's watchers with what Python keeps beside them, and their stored form."""
+
+from typing import NamedTuple
+
+import msgspec
+
+from streamlof.engine.watch.handles import CompiledWatch
+from streamlof.engine.watch.incident import UNANSWERED
+from streamlof.incidents.notices import Key
+from streamlof.state.records import Section, require
+
+
+class Name(NamedTuple):
+    """What a watched field is called, and whether it is held as its logarithm."""
+
+    label: str | int
+    is_log: bool = False
+
+
+class Silence(NamedTuple):
+    serial: int
+    start: float
+    gap: float  # the usual one
+    verdict: int = UNANSWERED
+
+
+class Pauses(msgspec.Struct, omit_defaults=True, gc=False):
+    """The silences of a key, or of the stream."""
+
+    open: Silence | None = None
+    past: tuple[tuple[float, float], ...] = ()  # the local time at which each began, and its length
+    pardon: float = 0.0  # the length up to which they have been called normal
+
+
+class KeyWatch(CompiledWatch):
+    __slots__ = ("name", "names", "pauses", "text")
+
+    def __init__(self, section: Section | None = None) -> None:
+        """Raises ValueError if no key could have had the state."""
+        super().__init__(section)
+        self.name: Key = None  # as users know the key,
+        self.text = ""  # and as its table does
+        self.names = msgspec.convert(section["names"], list[Name]) if section else [Name("")]
+        self.pauses = msgspec.convert(section["pauses"], Pauses) if section else Pauses()
+        require(len(self.names) == len(self.fields), "names of watched fields")
+        require(bool(self.pauses.open) == bool(self.key["silent"].item()), "silence")
+        require(not self.pauses.open or self.pauses.open.gap > 0, "silence")
+
+    def section(self) -> Section:
+        return super().section() | {"names": self.names, "pauses": self.pauses} if self.is_used else {}
