@@ -180,7 +180,8 @@ def every_change(section, rng):
             yield from ((name, value) for value in (wholes if isinstance(held, int) else floats))
             continue
         for part in held.dtype.names or [None]:
-            values = floats if (held if part is None else held[part]).dtype.kind == "f" else wholes
+            dtype = (held if part is None else held[part]).dtype
+            values = floats if dtype.kind == "f" else np.minimum(wholes, np.iinfo(dtype).max).tolist()
             for position in rng.permutation(len(held))[: 12 if part is None else 2].tolist():
                 yield from ((name, item(position, value, part)) for value in values)
 

@@ -5,20 +5,50 @@ import math
 import numpy as np
 
 from streamlof.engine.clock import DOUBTED, DOUBTED_AGAIN, LATE_ROWS
-from streamlof.engine.jit.compiler import kernel
-from streamlof.engine.jit.structs import Floats
-from streamlof.engine.model import GAP, Columns, Model
+from streamlof.engine.jit.compiler import inlined, kernel
+from streamlof.engine.job import Job
+from streamlof.engine.model import GAP, LEVEL, TOTAL, Model
 from streamlof.engine.neighbours.ring import set_value, time_at
+from streamlof.engine.totals import rate_of
+
+
+@inlined
+def _is_carried(job: Job, row: int, number: int) -> bool:
+    return len(job.carried) > 0 and job.carried[row, number]
 
 
 @kernel
-def derive(model: Model, offered: Columns, values: Floats, time: float) -> None:
-    """Fill in a row's derived values. The model does not change."""
-    timing = model.timing
-    for column in offered:
+def derive(model: Model, job: Job, row: int) -> None:
+    """Fill in a row's gap, and put each total's rate in the place of its reading. Nothing is learnt."""
+    timing, values, time = model.timing, job.values[row], job.times[row]
+    for column in job.columns:
+        job.rates[row, column.number] = False
         if column.source == GAP:
             gap = time - (timing.claimed if timing.claimed <= time else timing.clock)
             values[column.number] = math.log1p(max(gap, 0.0)) if math.isfinite(gap) else np.nan
+    for column in model.columns:
+        column.read = np.nan if _is_carried(job, row, column.number) else values[column.number]
+        if column.rate != LEVEL:
+            values[column.number] = rate_of(column, column.rate, time)
+            job.rates[row, column.number] = True
+        elif column.source == TOTAL:
+            values[column.number] = np.nan  # it takes two readings to tell the kind of rate
+
+
+@kernel
+def mark_fresh(model: Model, job: Job, row: int) -> None:
+    """Tell the views which columns have a new number."""
+    for column in model.columns:
+        is_new = not (np.isnan(job.values[row, column.number]) or _is_carried(job, row, column.number))
+        column.fresh = is_new and not column.categorical
+
+
+@kernel
+def hide_first_readings(job: Job, row: int) -> None:
+    """A total that is new to the model has no rate yet, and no later stage may take its reading for one."""
+    for column in job.columns:
+        if column.source == TOTAL and not job.rates[row, column.number]:
+            job.values[row, column.number] = np.nan
 
 
 @kernel

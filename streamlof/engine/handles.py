@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from streamlof.engine import lifecycle, survey
-from streamlof.engine.guarded.recipe import HISTORY_ROWS, RECENT_ROWS
-from streamlof.engine.guarded.scoring import HISTORY_WIDTH
+from streamlof.engine.guarded.recipe import MATURE
+from streamlof.engine.guarded.threshold import HISTORY_WIDTH
 from streamlof.engine.jit.structs import Floats, Ints
 from streamlof.engine.jit.transfer import Held, Transfer, conform
-from streamlof.engine.model import COLUMN, Progress, Settings, Timing
+from streamlof.engine.model import COLUMN, LEVEL, VIEW, Progress, Settings, Timing
 from streamlof.engine.neighbours.metric import CHEBYSHEV, EUCLIDEAN, MANHATTAN, NO_CAP
 from streamlof.engine.scores.exact import LEAST_CUT
 from streamlof.engine.scores.factors import LOF, NANOF, NOF
@@ -23,10 +23,12 @@ SETTINGS = Transfer(Settings, shingle=1)
 _TIMING = Transfer(Timing, clock=-math.inf, claimed=-math.inf, left=-math.inf)
 _PROGRESS = Transfer(Progress, threshold=LEAST_CUT)
 # The stored names of what `lifecycle.export` gives, each with an empty array of its type.
-_ARRAYS = {"columns": np.zeros(0, COLUMN)} | dict.fromkeys(
-    ("last", "rows", "weights", "caps", "recent", "recent_weights", "recent_caps", "recent_gaps", "history"),
-    np.zeros(0),
-)
+_ARRAYS = {
+    "columns": np.zeros(0, COLUMN),
+    **dict.fromkeys(("last", "rows", "weights", "caps"), np.zeros(0)),
+    "views": np.zeros(0, VIEW),
+    "history": np.zeros(0),
+}
 
 Sections = dict[str, dict[str, Any]]
 
@@ -64,20 +66,20 @@ def _checked_counters(transfer: Transfer, stored: Mapping[str, Any]) -> dict[str
 
 def _checked_arrays(stored: Mapping[str, Any], settings: Mapping[str, Any]) -> list[np.ndarray]:
     held = {name: conform(stored.get(name, blank), blank, name) for name, blank in _ARRAYS.items()}
-    columns, last, gaps = held["columns"], held["last"], held["recent_gaps"]
+    columns, last, weights, caps, views = (held[n] for n in ("columns", "last", "weights", "caps", "views"))
     width = len(columns) * settings["shingle"]
     _require(len(set(columns["id"].tolist())) == len(columns) and (columns["id"] >= 0).all(), "column")
     _require((columns["age"] > 0).all(), "column")
     _require(len(last) == width and (np.abs(last) <= NO_CAP / 2).all(), "last row")
-    for rows, weights, caps, most in (
-        (held["rows"], held["weights"], held["caps"], settings["window_size"]),
-        (held["recent"], held["recent_weights"], held["recent_caps"], RECENT_ROWS),
-    ):
-        _check_rows(rows, width, most)
-        _require(len(weights) == width and ((weights >= 0) & (weights < math.inf)).all(), "scale")
-        _require(len(caps) == width and ((caps > 0) & (caps <= NO_CAP)).all(), "scale")
-    _require(len(gaps) == (RECENT_ROWS if len(held["recent"]) else 0) and (gaps >= 0).all(), "gap")
-    _check_rows(held["history"], HISTORY_WIDTH, HISTORY_ROWS)
+    _check_rows(held["rows"], width, settings["window_size"])
+    _require(len(weights) == width and ((weights >= 0) & (weights < math.inf)).all(), "scale")
+    _require(len(caps) == width and ((caps > 0) & (caps <= NO_CAP)).all(), "scale")
+    _require(all((np.abs(columns[name]) <= NO_CAP / 2).all() for name in ("stand_in", "reading")), "column")
+    _require(len(views) in (0, len(columns)) and (views["readings"] >= 0).all(), "view")
+    _require(all((np.abs(views[name]) <= NO_CAP**2).all() for name in VIEW.names or ()), "view")
+    _check_rows(held["history"], HISTORY_WIDTH, MATURE)
+    if "views" not in stored:  # version 1 had no stand-ins either
+        columns["stand_in"] = last[:: settings["shingle"]]
     return list(held.values())
 
 
@@ -124,7 +126,8 @@ class CompiledModel:
 
     def totals(self) -> list[int]:
         """The ids of the columns that it has found to be running totals."""
-        return []
+        columns = lifecycle.export.call(self._handle)[0]
+        return columns["id"][columns["rate"] != LEVEL].tolist()
 
     def survey(self, judged: bool) -> WindowSurvey:
         scores, alone, threshold = survey.survey.call(self._handle, judged)

@@ -40,6 +40,7 @@ class Job:
     thresholds: Floats
     verdicts: Ints
     kinds: Ints  # of the rows explained, like `blame` and `expected`
+    rates: Marks  # by row and column number, the values that are a running total's rate
     shared: Ints  # whether the model that keys share judged the row
     blame: Table
     expected: Table

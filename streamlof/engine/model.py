@@ -13,19 +13,15 @@ from streamlof.engine.jit.compiler import allocator, inlined, kernel
 from streamlof.engine.jit.structs import Floats, Ints, records, struct
 from streamlof.engine.neighbours.metric import NO_CAP
 from streamlof.engine.neighbours.ring import Ring
-from streamlof.engine.neighbours.window import (
-    Window,
-    drop_graph,
-    graph_bytes,
-    rearrange_window,
-    reweigh,
-    typical_value,
-)
+from streamlof.engine.neighbours.window import Window, rearrange_window, reweigh, typical_value
 
 FIXED_K, NATURAL, GUARDED = range(3)
 
 # Where a column's values come from. Only a number whose role the user did not name may turn out a total.
 AS_READ, GAP, TOTAL, MAYBE_TOTAL = range(4)
+
+# What the model holds of a column: its values, or a total's rate.
+LEVEL, PER_ROW, PER_SECOND = range(3)
 
 COLUMN = np.dtype(
     [
@@ -37,12 +33,42 @@ COLUMN = np.dtype(
         ("age", "i8"),  # rows learnt since its first value
         ("absent", "i8"),  # rows learnt since its last value
         ("missing", "i8"),  # rows learnt without a value
+        ("reading", "f8"),  # the last, which a total's rate starts from
+        ("read_at", "f8"),
+        ("since_read", "i4"),  # rows; 0 until there is a reading
+        ("climb", "i2"),  # the evidence that it only climbs
+        ("rate", "i1"),
+        ("fresh", "i1"),  # whether the row in hand has a new number for the views; not stored, like the next
+        ("read", "f8"),  # the reading in the row in hand, or NaN
         ("vanished", "i8"),  # StreamLOF only, like the next two: whether it is left out for now
-        ("returned", "i8"),  # rows learnt since it last was
-        ("real", "i8"),  # how many of the baseline's newest rows came since it was new
+        ("real", "i8"),  # how many of the baseline's rows came while it was there
+        ("stand_in", "f8"),  # its last ordinary value
     ]
 )
 Columns = Annotated[Any, records(COLUMN)]
+Column = Annotated[Any, records(COLUMN).dtype]
+
+# What StreamLOF knows of a number's course in time; see `views.py`.
+VIEW = np.dtype(
+    [
+        ("readings", "i8"),
+        ("last", "f8"),
+        ("second_last", "f8"),
+        ("taken", "f8"),  # the last reading, clipped if it was wild
+        ("level", "f8"),  # the mean of the latest readings
+        ("roughness", "f8"),  # and of the steps between them
+        ("mean", "f8"),  # over the whole memory, like the rest
+        ("variance", "f8"),
+        ("step_square", "f8"),
+        ("level_variance", "f8"),
+        ("usual_roughness", "f8"),
+        ("roughness_variance", "f8"),
+        ("moves", "f8"),  # readings that differed from the one before
+        ("least_step", "f8"),
+    ]
+)
+Views = Annotated[Any, records(VIEW)]
+View = Annotated[Any, records(VIEW).dtype]
 
 
 @struct
@@ -82,14 +108,14 @@ class Progress:
     # StreamLOF only
     usual: float  # the baseline's mean reach distance
     floor: float
+    clustered: int  # 1 if most rows lie in small clusters
     suspects: int
     carry: float
     since_fit: int
     median: float  # of the history's log scores
     cut: float
-    spike_cut: float  # 0 until it is first fitted
-    recent_rows: int
-    usual_gap: float
+    spikes: int  # how many scores the history has had since the views first measured a spike
+    spike_limit: float  # 0 until it is first fitted
 
 
 @struct
@@ -105,16 +131,16 @@ class Model:
     score: float  # and what was found of it
     threshold: float
     # StreamLOF only
-    recent: Window
-    recent_gaps: Floats  # each recent row's gap on arrival
-    recent_points: Floats  # the recent rows as lanes; derived, and empty until needed
+    views: Views  # one for each column, or none
     history: Ring
     scored: bool  # what else was found of the row in hand
     own: float
     suspect: bool
-    gap: float
     spike: float
-    by_recent: bool
+    spike_column: int
+    shape: float
+    own_shape: float
+    shape_column: int
 
 
 @inlined
@@ -122,24 +148,14 @@ def is_ready(model: Model) -> bool:
     return len(model.columns) > 0 and model.window.ring.count >= model.settings.ready_rows
 
 
-@inlined
-def derived_bytes(model: Model) -> int:
-    return graph_bytes(model.window) + 8 * len(model.recent_points)
-
-
-@allocator
-def drop_derived(model: Model) -> None:
-    drop_graph(model.window)
-    model.recent_points = np.empty(0)
-
-
 @kernel
 def _stand_in(model: Model, column: int) -> float:
-    window = model.recent if model.recent.ring.count == model.recent.size else model.window
     at = column * model.settings.shingle
-    if window.ring.count == 0:
+    if model.settings.detector == GUARDED:
+        return model.columns[column].stand_in  # until `fill_holes` finds better
+    if model.window.ring.count == 0:
         return model.last[at]
-    return typical_value(window, at, model.columns[column].categorical)
+    return typical_value(model.window, at, model.columns[column].categorical)
 
 
 @kernel
@@ -175,18 +191,24 @@ def _rearrange(model: Model, offered: Columns, kept: Ints, values: Floats) -> No
     columns, shingle = columns[:count].copy(), model.settings.shingle
     width = count * shingle
     sources, last = ints(width), floats(width, 0.0)
+    views = np.zeros(count if len(model.views) else 0, VIEW)
+    for index in range(count):
+        column, old = columns[index], kept[columns[index].number] - 1
+        if old < 0:
+            column.stand_in = column.read = values[column.number]
+        else:
+            columns[index] = model.columns[old]
+            if len(views):
+                views[index] = model.views[old]
+        for lag in range(shingle):
+            at = index * shingle + lag
+            sources[at] = old * shingle + lag if old >= 0 else -1
+            last[at] = model.last[sources[at]] if old >= 0 else column.stand_in
+    rearrange_window(model.window, sources, last)
     for at in range(width):
-        old = kept[columns[at // shingle].number] - 1
-        sources[at] = old * shingle + at % shingle if old >= 0 else -1
-        last[at] = model.last[sources[at]] if old >= 0 else values[columns[at // shingle].number]
-        if old >= 0:
-            columns[at // shingle] = model.columns[old]
-    drop_derived(model)
-    for window in model.window, model.recent:
-        rearrange_window(window, sources, last)
-        for at in range(width):
-            if sources[at] < 0:
-                reweigh(window, at, 1.0, 1.0 if columns[at // shingle].categorical else NO_CAP)
+        if sources[at] < 0:
+            reweigh(model.window, at, 1.0, 1.0 if columns[at // shingle].categorical else NO_CAP)
+    model.views = views
     model.columns, model.last, model.row = columns, last, floats(width, 0.0)
 
 

@@ -3,9 +3,9 @@
 import numpy as np
 
 from streamlof.engine.clock import BELIEVED
-from streamlof.engine.derive import derive, keep_time
-from streamlof.engine.guarded.recipe import RECENT_K
-from streamlof.engine.guarded.scoring import as_shared_score, learn_guarded, score_guarded
+from streamlof.engine.derive import derive, hide_first_readings, keep_time, mark_fresh
+from streamlof.engine.guarded.baseline import learn_guarded
+from streamlof.engine.guarded.scoring import as_shared_score, blame_views, score_guarded
 from streamlof.engine.jit.compiler import entry, inlined, kernel
 from streamlof.engine.jit.structs import borrow
 from streamlof.engine.job import (
@@ -30,21 +30,21 @@ from streamlof.engine.model import (
     FIXED_K,
     GAP,
     GUARDED,
+    TOTAL,
     Model,
     add_columns,
     count_row,
-    derived_bytes,
-    drop_derived,
     follow_layout,
     is_blank,
     is_ready,
     take_row,
 )
 from streamlof.engine.neighbours.graph import probe
-from streamlof.engine.neighbours.window import drop_graph, ready_graph
+from streamlof.engine.neighbours.window import drop_graph, graph_bytes, ready_graph
 from streamlof.engine.scores.exact import LEAST_CUT, learn_exact, score_exact
 from streamlof.engine.scores.explain import explain
 from streamlof.engine.scores.natural import has_edge
+from streamlof.engine.totals import follow_totals, pass_over
 
 _ROWS_TO_WARM = 16  # a model's lists are in the cache after about this many rows
 
@@ -62,12 +62,9 @@ def _kind_of_outlier(model: Model) -> int:
 def _explain(model: Model, job: Job, row: int) -> None:
     for number in range(len(job.columns)):
         job.expected[row, number] = np.nan  # stays so in a column that plays no part
-    if model.by_recent:
-        ready_graph(model.recent, RECENT_K)
-    explain(
-        model, (model.recent if model.by_recent else model.window).graph, job.blame[row], job.expected[row]
-    )
-    drop_graph(model.recent)
+    explain(model, model.window.graph, job.blame[row], job.expected[row])
+    if model.settings.detector == GUARDED:
+        blame_views(model, job.blame[row], job.expected[row])
     job.kinds[row] = _kind_of_outlier(model)
 
 
@@ -92,7 +89,8 @@ def _judge(model: Model, job: Job, row: int, mode: int) -> None:
     judged = ready and not is_blank(model, job.values[row])
     model.score, model.threshold = 0.0, LEAST_CUT
     if settings.detector == GUARDED:
-        score_guarded(model)  # it learns from this score too
+        mark_fresh(model, job, row)
+        score_guarded(model, job.values[row])  # it learns from this score too
     elif judged and mode & SCORE:
         score_exact(model)
     threshold = model.threshold if judged else LEAST_CUT
@@ -108,32 +106,39 @@ def _judge(model: Model, job: Job, row: int, mode: int) -> None:
 
 
 @kernel
-def _step(model: Model, job: Job, row: int, mode: int, rows_after: int) -> None:
-    """`rows_after` more rows are sure to be learnt by this model in this job."""
-    values, time, now = job.values[row], job.times[row], job.clocks[row]
-    if not job.shared[row]:  # otherwise the key's own model has derived its values
-        derive(model, job.columns, values, time)
-    has_unseen_column = take_row(model, values)
-    _judge(model, job, row, mode)
-    empty = job.verdicts[row] < ORDINARY and _is_empty(model, job, row)
-    if empty:
-        job.verdicts[row] = BLANK
-    if not mode & LEARN:
-        return
-    if job.shared[row]:  # no one key may move the shared model's clock past the stream's
-        keep_time(model, now if time > now else time, now, BELIEVED)
-    else:
+def _learn(model: Model, job: Job, row: int, has_unseen_column: bool, rows_after: int) -> None:
+    values, time, now, is_own = job.values[row], job.times[row], job.clocks[row], not job.shared[row]
+    if is_own:
         keep_time(model, time, now, job.doubts[row])
-    if empty or job.uses[row] != SOUND:
-        return
-    if has_unseen_column:
+    else:  # no one key may move the shared model's clock past the stream's
+        keep_time(model, now if time > now else time, now, BELIEVED)
+    teaches = job.uses[row] == SOUND and not (job.verdicts[row] == BLANK and _is_empty(model, job, row))
+    if teaches and has_unseen_column:
         add_columns(model, job.columns, values)
         take_row(model, values)
+    recast = is_own and follow_totals(model, time, teaches and model.settings.detector == GUARDED)
+    if not teaches:
+        return
     count_row(model, values)
     if model.settings.detector == GUARDED:
-        learn_guarded(model, has_unseen_column)
+        learn_guarded(model, has_unseen_column or recast)
     else:
         learn_exact(model, rows_after)
+
+
+@kernel
+def _step(model: Model, job: Job, row: int, mode: int, rows_after: int) -> None:
+    """`rows_after` more rows are sure to be learnt by this model in this job."""
+    if not job.shared[row]:  # otherwise the key's own model has derived its values
+        derive(model, job, row)
+    has_unseen_column = take_row(model, job.values[row])
+    _judge(model, job, row, mode)
+    if job.verdicts[row] < ORDINARY and _is_empty(model, job, row):
+        job.verdicts[row] = BLANK
+    if mode & LEARN:
+        _learn(model, job, row, has_unseen_column, rows_after)
+    if has_unseen_column:
+        hide_first_readings(job, row)
 
 
 @inlined
@@ -147,8 +152,8 @@ def _sure_to_be_learnt(job: Job, start: int, end: int) -> int:
     """Where the rows from `start` that are sound and have a value end."""
     for at in range(start, end):
         row, has_value = job.order[at], False
-        for number in range(len(job.columns)):
-            has_value |= not np.isnan(job.values[row, number])
+        for column in job.columns:
+            has_value |= column.source != TOTAL and not np.isnan(job.values[row, column.number])
         if job.uses[row] != SOUND or not has_value:
             return at
     return end
@@ -162,6 +167,8 @@ def _run_key(model: Model, job: Job, mode: int, start: int, end: int, switched: 
         job.shared[row] = False
         if job.uses[row] == REFUSED:
             job.scores[row], job.thresholds[row], job.verdicts[row] = np.nan, np.nan, BAD
+            if mode & LEARN:
+                pass_over(model)
             continue
         if at >= unscored_end and not mode & SCORE:
             unscored_end = _sure_to_be_learnt(job, at + 1, end)
@@ -175,14 +182,14 @@ def _run_keys(job: Job, first: int, last: int, mode: int, allowance: int) -> Non
     for run in range(first, last):
         address = part_of(job, run, 0)
         model = borrow(Model, address)
-        before = derived_bytes(model)
+        before = graph_bytes(model.window)
         _follow(model, job)
         switched, job.last_model = address != job.last_model, address
         _run_key(model, job, mode, job.edges[run], job.edges[run + 1], switched)
-        growth = derived_bytes(model) - before
+        growth = graph_bytes(model.window) - before
         # Most keys never get ready, and a graph of so few rows outweighs them and is quick to rebuild.
         if growth > max(allowance, 0) or (model.window.built and not is_ready(model)):
-            drop_derived(model)
+            drop_graph(model.window)
             growth = -before
         allowance -= growth
         job.growth[run] = growth

@@ -43,6 +43,7 @@ class BoundJob:
         vars(self).update(read)
         self.scores, self.thresholds = np.full((2, count), np.nan)
         self.verdicts, self.kinds, self.shared = np.zeros((3, count), np.int64)
+        self.rates = np.zeros(self.values.shape, bool)
         # Pages that no outlier writes to are never allocated.
         self.blame, self.expected = np.zeros((2, count if explained else 0, len(offer.columns)))
 

@@ -4,84 +4,99 @@ import math
 
 import numpy as np
 
-from streamlof.engine.arrays import floats, order_statistic, quantile, tally
+from streamlof.engine.arrays import floats, hash_float, order_statistic, quantile, tally
 from streamlof.engine.guarded import recipe
+from streamlof.engine.guarded.holes import backfill
 from streamlof.engine.jit.compiler import allocator, kernel
 from streamlof.engine.jit.structs import Floats
 from streamlof.engine.model import GAP, Model
 from streamlof.engine.neighbours.metric import NEAREST, NO_CAP
-from streamlof.engine.neighbours.ring import Ring, column_values, read_column, set_value, value_at
-from streamlof.engine.neighbours.window import drop_graph, reweigh
+from streamlof.engine.neighbours.ring import Ring, column_values, read_column
+from streamlof.engine.neighbours.window import reweigh
 from streamlof.engine.scores.exact import holds_ids
+from streamlof.engine.views import resolution
 
+_TAIL = 0.9
 _RESCALE = recipe.RESCALE * (1 + 1e-9)  # on a grid a ratio can be exactly RESCALE, give or take rounding
 
 
 @kernel
-def clip_limit(values: Floats, scratch: Floats) -> float:
+def clip_limit(values: Floats, scratch: Floats, share: float) -> float:
     """Where to cut values, none negative, so that a few wild ones cannot rule their average."""
     positive = 0
     for value in values:
         scratch[positive] = value
         positive += value > 0
-    return recipe.CLIP * order_statistic(scratch[:positive], 0.9) if positive else 0.0
+    return recipe.CLIP * order_statistic(scratch[:positive], share) if positive else 0.0
 
 
 @kernel
 def clipped_mean(values: Floats, scratch: Floats) -> float:
-    limit, total = clip_limit(values, scratch), 0.0
+    limit, total = clip_limit(values, scratch, _TAIL), 0.0
     for value in values:
         total += min(value, limit)
     return total / len(values)
 
 
 @kernel
-def deviation(ring: Ring, at: int, gaps: Floats, scratch: Floats) -> tuple[float, float]:
-    """A column's clipped root-mean-square gap from its median, and the size of its float noise.
-
-    It looks at as many of the newest rows as `gaps` has room for.
-    """
-    read_column(ring, at, gaps)
-    centre = quantile(gaps, 0.5)
-    noise = recipe.NOISE * abs(centre)
-    for i in range(len(gaps)):
-        gap = abs(gaps[i] - centre)
-        gaps[i] = gap if gap > noise else 0.0
-    limit, total = clip_limit(gaps, scratch), 0.0
-    for gap in gaps:
+def _spread(values: Floats, scratch: Floats, share: float) -> tuple[float, float]:
+    """The median, and the clipped root-mean-square gap from it. Overwrites the values."""
+    centre = quantile(values, 0.5)
+    for i in range(len(values)):
+        gap = abs(values[i] - centre)
+        values[i] = gap if gap > recipe.NOISE * abs(centre) else 0.0
+    limit, total = clip_limit(values, scratch, share), 0.0
+    for gap in values:
         total += min(gap, limit) ** 2
-    return math.sqrt(total / len(gaps)), noise
+    return centre, math.sqrt(total / len(values))
+
+
+@allocator
+def _keep_distinct(values: Floats) -> int:
+    """Bring one of each value to the front. Return how many there are."""
+    size, count = 2 * len(values) + 1, 0
+    seen = floats(size, np.nan)
+    for value in values:
+        slot = (hash_float(value, 0) >> 31) * size >> 32
+        while not np.isnan(seen[slot]) and seen[slot] != value:
+            slot = slot + 1 if slot + 1 < size else 0
+        values[count] = value
+        count += np.isnan(seen[slot])
+        seen[slot] = value
+    return count
 
 
 @kernel
-def note_vanishing(model: Model) -> bool:
-    """Mark the columns whose run of missing values is too long to be chance. Return whether any changed."""
-    changed = False
-    for column in model.columns:
-        vanished = False
-        if column.absent > 1:
-            rate = (column.missing - column.absent + 1) / (column.age - column.absent + 2)
-            vanished = rate**column.absent < recipe.VANISHED
-        changed |= vanished != (column.vanished > 0)
-        column.vanished, column.returned = vanished, 0 if vanished else column.returned + 1
-    return changed
+def _wandering(values: Floats, centre: float, spread: float) -> float:
+    """The share of the variance that lies between the four quarters of a column, beyond what chance gives."""
+    total = squares = 0.0
+    for quarter in range(4):
+        start, stop, mean = len(values) * quarter // 4, len(values) * (quarter + 1) // 4, 0.0
+        for i in range(start, stop):
+            mean += min(max((values[i] - centre) / spread, -recipe.CLIP), recipe.CLIP)
+        mean /= stop - start
+        total, squares = total + mean / 4, squares + mean * mean / 4
+    return min(max(squares - total * total - 4 / len(values), 0.0), 1.0)
 
 
-@kernel
-def _backfill(model: Model, column: int) -> None:
-    """Deal a new column's real values out to the rows from before it, in place of their one stand-in.
+@allocator
+def deviation(ring: Ring, at: int, values: Floats, scratch: Floats) -> tuple[float, float]:
+    """A column's scale, and the size of its float noise.
 
-    Rows that share a stand-in are a dense sheet, beside which every real row looks like an outlier.
+    A code such as -9999 is no measurement however often it comes, so the scale is at most that of the
+    distinct values.
     """
-    window, shingle, real = model.window, model.settings.shingle, model.columns[column].real
-    older = window.ring.count - real if real > 0 else 0
-    for position in range(older):
-        for at in range(column * shingle, (column + 1) * shingle):
-            value = value_at(window.ring, older + position % real, at)
-            if value != value_at(window.ring, position, at):
-                set_value(window.ring, position, at, value)
-                window.typical_known = False
-                drop_graph(window)
+    read_column(ring, at, values)
+    centre, spread = _spread(values, scratch, _TAIL)
+    read_column(ring, at, values)
+    distinct = _keep_distinct(values)
+    if spread > NEAREST and distinct < len(values):
+        share = min(max(1 - 3 / distinct, 0.5), _TAIL)  # even among few values, room for two codes
+        spread = min(spread, _spread(values[:distinct], scratch, share)[1])
+        read_column(ring, at, values)
+    if spread > NEAREST:
+        spread *= 1 + recipe.WANDER * _wandering(values, centre, spread)
+    return spread, recipe.NOISE * abs(centre)
 
 
 @allocator
@@ -104,12 +119,12 @@ def _weight_and_cap(model: Model, at: int, gaps: Floats, scratch: Floats) -> tup
     real = min(column.real, held)
     if column.vanished or real < min(held // 2, recipe.READY):
         return 0.0, NO_CAP
-    presence = (real / held) ** recipe.LATE_POWER * (recipe.GAP_EMPHASIS if column.source == GAP else 1.0)
+    presence = (real / held) ** 2 * (recipe.GAP_EMPHASIS if column.source == GAP else 1.0)
     if column.categorical:
         weight = _category_distance(model, at) * presence
         return (0.0, NO_CAP) if holds_ids(model.window, at, real) else (weight, weight)
     spread, noise = deviation(model.window.ring, at, gaps, scratch)
-    spread = max(spread, column.resolution)
+    spread = max(spread, recipe.COARSE * resolution(model, at // model.settings.shingle))
     if spread > NEAREST:
         return presence / spread, NO_CAP
     # Constant so far: any move beyond float noise reaches the cap.
@@ -125,7 +140,7 @@ def _has_moved(old: float, new: float) -> bool:
 def rescale_baseline(model: Model) -> None:
     window, width = model.window, len(model.row)
     for column in range(len(model.columns)):
-        _backfill(model, column)
+        backfill(model, column)
     gaps, scratch = floats(window.ring.count, 0.0), floats(window.ring.count, 0.0)
     weights, caps, moved = floats(width, 0.0), floats(width, 0.0), model.progress.k == 0
     for at in range(width):
@@ -137,31 +152,17 @@ def rescale_baseline(model: Model) -> None:
 
 
 @kernel
-def reach_floor(model: Model) -> float:
-    floor = max(recipe.FLOOR, recipe.FLOOR_SHARE * model.progress.usual)
-    for at in range(len(model.row)):
-        column = model.columns[at // model.settings.shingle]
-        if column.resolution and not column.categorical:
-            floor = max(floor, recipe.RESOLUTION_FLOOR * column.resolution * model.window.metric.weights[at])
-    return floor
+def coarsest_step(model: Model) -> float:
+    """The greatest distance that a change of one resolution makes."""
+    coarsest = 0.0
+    for index in range(len(model.columns)):
+        if not model.columns[index].categorical:
+            weight = model.window.metric.weights[index * model.settings.shingle]
+            coarsest = max(coarsest, resolution(model, index) * weight)
+    return coarsest
 
 
-@allocator
-def rescale_recent(model: Model) -> bool:
-    """A column that the baseline leaves out, or that is constant here, is left to the baseline.
-
-    Return whether one that was left out now counts.
-    """
-    recent, scratch, joined = model.recent, np.empty((2, recipe.RECENT_ROWS)), False
-    for at in range(len(model.row)):
-        column = model.columns[at // model.settings.shingle]
-        weight, cap = 0.0, NO_CAP
-        if model.window.metric.weights[at] and column.returned >= recipe.RECENT_ROWS:
-            if column.categorical:
-                weight = cap = recipe.CATEGORY
-            else:
-                spread = max(deviation(recent.ring, at, scratch[0], scratch[1])[0], column.resolution)
-                weight = 1 / spread if spread > NEAREST else 0.0
-        joined |= recent.metric.weights[at] == 0 < weight
-        reweigh(recent, at, weight, cap)
-    return joined
+@kernel
+def is_overweight(model: Model) -> bool:
+    """Whether a column has turned out so coarse that its weight cannot wait for the next refresh."""
+    return coarsest_step(model) > _RESCALE
