@@ -9,7 +9,11 @@ import time
 from pathlib import Path
 
 COMMAND = str(Path(sys.executable).with_name("streamlof"))
-DETECTORS = {"auto": "StreamLOF", "lof": "LocalOutlierFactor"}
+CASES = {  # the flags, and the same model in the library: its detector, and whether that is in a monitor
+    "": ("StreamLOF", True),
+    "--no-monitor": ("StreamLOF", False),
+    "--no-monitor --detector lof": ("LocalOutlierFactor", False),
+}
 FEATURES = 10
 
 
@@ -26,10 +30,14 @@ def write_csv(path, rows):
     pyarrow.csv.write_csv(pa.table({f"x{i}": column for i, column in enumerate(numbers(rows).T)}), path)
 
 
-def time_library(detector, rows):
+def time_library(detector, monitor, rows):
     import streamlof
 
-    data, make = numbers(rows), getattr(streamlof, DETECTORS[detector])
+    def make():
+        model = getattr(streamlof, detector)()
+        return streamlof.Monitor(model) if monitor else model
+
+    data = numbers(rows)
     make().detect_many(data[:3000])
     start = time.perf_counter()
     make().detect_many(data)
@@ -60,33 +68,29 @@ def run(*arguments):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=1_000_000)
-    parser.add_argument("--repeats", type=int, default=3, help="the best time is kept")
+    parser.add_argument("--repeats", type=int, default=1, help="the best time is kept")
     options = parser.parse_args()
     rows, repeats = options.rows, range(options.repeats)
 
     print(f"streamlof --help: {min(run('--help')[0] for _ in range(5)):.2f} s (target: under 0.5)")
     with tempfile.TemporaryDirectory() as name:
-        small, large, out, report = (
-            Path(name, file) for file in ("small.csv", "large.csv", "out.csv", "r.html")
-        )
+        small, large, out = (Path(name, file) for file in ("small.csv", "large.csv", "out.csv"))
         apart(write_csv, small, rows // 10)
         apart(write_csv, large, rows)
         run("score", small, "-o", out)  # compiles, if that is still to do
-        print(f"{rows:,} rows of {FEATURES} features, {large.stat().st_size / 1e6:.0f} MB, CSV to CSV:")
-        for detector in DETECTORS:
-            flags = "--detector", detector, "-o", out
-            pairs = [(apart(time_library, detector, rows), run("score", large, *flags)) for _ in repeats]
+        print(f"\n{rows:,} rows of {FEATURES} features, {large.stat().st_size / 1e6:.0f} MB, CSV to CSV:\n")
+        print("| Options | Command | `detect_many` | Ratio (target: 1.5) | Memory | ... with a tenth |")
+        print("|---|---|---|---|---|---|")
+        for flags, (detector, monitor) in CASES.items():
+            arguments = *flags.split(), "-o", out
+            pairs = [
+                (apart(time_library, detector, monitor, rows), run("score", large, *arguments))
+                for _ in repeats
+            ]
             library, (seconds, memory) = map(min, zip(*pairs, strict=True))
-            _, small_memory = run("score", small, *flags)
-            print(
-                f"  {detector:4} {seconds:5.1f} s against detect_many's {library:.1f} s: "
-                f"{seconds / library:.2f} times (target: at most 1.5)\n"
-                f"       {memory:5.0f} MB against {small_memory:.0f} MB for a tenth of the rows: "
-                f"{memory / small_memory:.2f} times"
-            )
-        seconds, memory = run("score", large, "-o", out, "--report", report)
-        page = report.stat().st_size / 1e6
-        print(f"  auto with --report: {seconds:.1f} s, {memory:.0f} MB, a page of {page:.2f} MB")
+            _, small_memory = run("score", small, *arguments)
+            times = f"{seconds:.1f} s | {library:.1f} s | {seconds / library:.2f}"
+            print(f"| {flags or 'none'} | {times} | {memory:.0f} MB | {small_memory:.0f} MB |", flush=True)
 
 
 if __name__ == "__main__":

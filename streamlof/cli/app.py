@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from streamlof.cli.commands import demo, score
+from streamlof.cli.commands import demo, feedback, score
 from streamlof.cli.flags import Command
 
 
@@ -26,8 +26,8 @@ def _root(
 def build_app() -> typer.Typer:
     app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
     app.callback()(_root)
-    app.command(cls=Command)(score)
-    app.command(cls=Command)(demo)
+    for command in (score, feedback, demo):
+        app.command(cls=Command)(command)
     for entry in entry_points(group="streamlof.commands"):
         try:
             app.command(entry.name, cls=Command)(entry.load())

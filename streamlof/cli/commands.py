@@ -8,7 +8,14 @@ from typing import Annotated, Literal
 import typer
 
 from streamlof.cli.flags import with_flags
-from streamlof.cli.options import ModelOptions, option_group, text_pairs, with_model_options
+from streamlof.cli.options import (
+    DURATION,
+    ModelOptions,
+    incident_option,
+    option_group,
+    text_pairs,
+    with_model_options,
+)
 from streamlof.cli.request import Request
 from streamlof.io.errors import InputError
 from streamlof.io.options import TIME_FORMATS, ReadOptions, split_list
@@ -16,7 +23,7 @@ from streamlof.io.options import TIME_FORMATS, ReadOptions, split_list
 InputFormat = Literal["csv", "tsv", "jsonl", "json", "parquet", "xlsx"]
 OutputFormat = Literal["csv", "tsv", "jsonl", "parquet"]
 
-_output, _state = option_group("Output"), option_group("State")
+_output, _labels, _state = map(option_group, ("Output", "Labels", "State"))
 _input = option_group("Input (told from the data unless given)")
 
 Report = Annotated[Path | None, _output("Write a self-contained HTML report.", metavar="FILE")]
@@ -40,8 +47,22 @@ def score(
     alerts_only: Annotated[bool, _output("Write only the alerts.", "--alerts-only")] = False,
     explain: Annotated[bool, _output("Add the threshold, and each alert's reasons.", "--explain")] = False,
     report: Report = None,
-    label: Annotated[str | None, _output("Measure accuracy against this column.", metavar="COLUMN")] = None,
-    positive: Annotated[str | None, _output("The label that marks an outlier.", metavar="VALUE")] = None,
+    incidents: Annotated[
+        Path | None,
+        incident_option("Write notices as they come: JSON Lines, or CSV by its name.", metavar="FILE"),
+    ] = None,
+    mute: Annotated[
+        list[str] | None, incident_option("Neither page nor learn between two times.", metavar="START/END")
+    ] = None,
+    no_monitor: Annotated[bool, incident_option("Only score rows, which is faster.", "--no-monitor")] = False,
+    label: Annotated[str | None, _labels("Measure accuracy against this column.", metavar="COLUMN")] = None,
+    positive: Annotated[str | None, _labels("The label that marks an outlier.", metavar="VALUE")] = None,
+    label_delay: Annotated[
+        float | None, _labels("With --entity: learn each label this long after its event.", **DURATION)
+    ] = None,
+    top: Annotated[
+        int | None, _labels("Measure each day's top N. Default with --entity: 100.", min=1, metavar="N")
+    ] = None,
     state: Annotated[
         Path | None, _state("Resume from this file if it exists; save to it on exit.", metavar="FILE")
     ] = None,
@@ -67,12 +88,15 @@ def score(
     ] = None,
     missing: Annotated[list[str] | None, _input("More values that mean missing.", metavar="A,B")] = None,
 ) -> None:
-    """Score every row of a file or a pipe, in order, and flag the outliers.
+    """Score every row of a file or a pipe, in order, flag the outliers and report incidents.
 
     Exit status: 0 if every row was scored, 1 if some were bad, 2 if it could not go on.
     """
-    if positive is not None and label is None:
-        raise typer.BadParameter("--positive needs --label")
+    for flag, value in (("--positive", positive), ("--label-delay", label_delay), ("--top", top)):
+        if value is not None and label is None:
+            raise typer.BadParameter(f"{flag} needs --label")
+    if no_monitor and (incidents or mute):
+        raise typer.BadParameter("--incidents and --mute do not go with --no-monitor")
     try:
         reading = ReadOptions(
             format=format,
@@ -86,17 +110,19 @@ def score(
             decimal=decimal,
             units=text_pairs("--units", units, "UNIT"),
             time_format=time_format,
+            timezone=model.timezone,
             missing=split_list(missing),
         )
     except InputError as error:
         raise typer.BadParameter(with_flags(error.message)) from None
     # Someone at a terminal who asks for a report does not want every row there too.
     report_only = report and os.isatty(1) and not (output or output_format or alerts_only)
+    incidents = Path("-") if str(incidents) == "/dev/stdout" else incidents
     request = Request(
         files,
         model,
         reading,
-        writes_rows=not report_only,
+        writes_rows=not report_only and (str(incidents) != "-" or output is not None),
         output=None if str(output) in ("-", "/dev/stdout") else output,
         output_format=output_format,
         alerts_only=alerts_only,
@@ -106,6 +132,11 @@ def score(
         report=report,
         state=state,
         learn=not no_learn,
+        monitor=not no_monitor,
+        incidents=incidents,
+        mute=mute or (),
+        label_delay=label_delay,
+        top=top,
     )
     _run(request)
 
@@ -115,6 +146,22 @@ def demo(model: ModelOptions, report: Report = None) -> None:
     """Score the Shuttle data that comes with River: 49,097 labelled sensor rows."""
     with resources.as_file(resources.files("river") / "datasets" / "shuttle.csv.gz") as path:
         _run(Request([path], model, writes_rows=False, label="anomaly", report=report, title="Shuttle"))
+
+
+def feedback(
+    state: Annotated[Path, typer.Argument(help="A model that `score --state` saved.")],
+    id: Annotated[str | None, typer.Argument(help="An incident's id. Without it, they are listed.")] = None,
+    verdict: Annotated[
+        Literal["normal", "fault"] | None,
+        typer.Argument(help="normal: its like pages no more. fault: its like pages again."),
+    ] = None,
+) -> None:
+    """Tell a saved model whether an incident was a fault or normal."""
+    from streamlof.cli.feedback import give_feedback
+
+    if id is not None and verdict is None:
+        raise typer.BadParameter("say whether it was normal or a fault")
+    raise typer.Exit(give_feedback(state, id, verdict))
 
 
 def _run(request: Request) -> None:

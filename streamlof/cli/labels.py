@@ -1,12 +1,16 @@
 """How well the scores and alerts match a column of known outliers."""
 
 import array
-from typing import NamedTuple
+from collections.abc import Sequence
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 import streamlof
+from streamlof.cli.faults import Faults
+from streamlof.cli.queue import DailyQueue
 from streamlof.io.errors import InputError
 from streamlof.io.reading.batch import InputBatch
 from streamlof.io.scored import Scored
@@ -14,15 +18,6 @@ from streamlof.io.scored import Scored
 _WORDS = dict.fromkeys(("true", "t", "yes", "y", "anomaly", "anomalous", "outlier", "fraud", "attack"), 1)
 _WORDS |= dict.fromkeys(("false", "f", "no", "n", "normal", "inlier", "ok", "benign"), 0)
 _MISSING, _UNKNOWN = -1, -2
-
-
-class Accuracy(NamedTuple):
-    """None where the labels or alerts leave a figure undefined."""
-
-    roc_auc: float | None
-    average_precision: float | None
-    precision: float | None
-    recall: float | None
 
 
 def ranking_figures(outliers: NDArray[np.float64], others: NDArray[np.float64]) -> tuple[float, float]:
@@ -36,8 +31,12 @@ def ranking_figures(outliers: NDArray[np.float64], others: NDArray[np.float64]) 
 class Labels:
     """Holds eight bytes for each labelled row, since exact ranks need every score."""
 
-    def __init__(self, name: str, positive: str | None, first: InputBatch | None) -> None:
-        self.name, self._positive = name, positive
+    def __init__(
+        self, name: str, positive: str | None, first: InputBatch | None, keys: Sequence[str]
+    ) -> None:
+        self.name, self._positive, self._keys = name, positive, keys
+        self.faults: Faults | None = None
+        self.queue: DailyQueue | None = None
         self._scores = (array.array("d"), array.array("d"))
         self._alerts = [0, 0]
         self.unlabelled = 0
@@ -69,23 +68,34 @@ class Labels:
         return (_WORDS | {"0": 0, "1": 1}).get(_canonical(value), _UNKNOWN)
 
     def add(self, scored: Scored) -> None:
-        labels, good = self.read(scored.batch), ~np.isnan(scored.found.score)
+        found, batch = scored.found, scored.batch
+        labels, good = self.read(batch), ~np.isnan(found.score)
         self.unlabelled += int(np.sum(good & (labels < 0)))
         for label in (0, 1):
             rows = good & (labels == label)
-            self._scores[label].frombytes(scored.found.score[rows].tobytes())
-            self._alerts[label] += int(scored.found.is_outlier[rows].sum())
+            self._scores[label].frombytes(found.score[rows].tobytes())
+            self._alerts[label] += int(found.is_outlier[rows].sum())
+        if self.faults or self.queue:
+            parts = [pc.utf8_trim_whitespace(batch.text(name)).fill_null("") for name in self._keys]
+            keys = pc.binary_join_element_wise(*parts, "\n") if parts else pa.repeat("", len(batch))
+            if self.faults:
+                self.faults.add(keys, labels, found)
+            if self.queue and scored.prepared.times is not None:
+                self.queue.add(scored.prepared.times, keys, found.score, labels)
 
-    def accuracy(self) -> Accuracy:
+    def figures(self) -> list[dict[str, str]]:
+        """Of rows, of each day's queue, and of pages."""
         others, outliers = (np.sort(np.frombuffer(scores)) for scores in self._scores)
         auc, average = ranking_figures(outliers, others) if len(outliers) and len(others) else (None, None)
         caught, alerts = self._alerts[1], sum(self._alerts)
-        return Accuracy(
-            auc,
-            average,
-            caught / alerts if alerts else None,
-            caught / len(outliers) if len(outliers) else None,
-        )
+        shares = {
+            "ROC AUC": auc,
+            "Average precision": average,
+            "Precision": caught / alerts if alerts else None,
+        }
+        shares["Recall"] = caught / len(outliers) if len(outliers) else None
+        rows = {name: "undefined" if value is None else f"{value:.3f}" for name, value in shares.items()}
+        return [rows, *(part.figures() for part in (self.queue, self.faults) if part)]
 
 
 def _canonical(value: str) -> str:

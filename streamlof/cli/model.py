@@ -2,42 +2,99 @@
 
 import dataclasses
 from collections.abc import Iterator
-from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import streamlof
-from streamlof.cli.options import ModelOptions, text_pairs
+from streamlof.cli.options import ModelOptions, refusals_as_usage_errors
+from streamlof.cli.request import Request
+from streamlof.detectors.settings import tunables_of
 from streamlof.io.columns import Preview, absent, check_names, listed, nearest
 from streamlof.io.errors import InputError, Option
+from streamlof.io.options import split_list
 from streamlof.io.reading.batch import Reader
 from streamlof.io.stream import named_in
 
 FEATURE_ROLES = ("number", "log", "cyclic", "category", "total")
 
 
-def parts_of(model: Any) -> "tuple[streamlof.Fields, list[str]]":
-    """The model's fields, and the columns of its key."""
-    keyed = isinstance(model, streamlof.PerKey)
-    return (model.detector if keyed else model).fields or streamlof.Fields(), [model.key] if keyed else []
+class Outline(NamedTuple):
+    """What reading and reporting need to know of a model."""
+
+    fields: "streamlof.Fields"
+    time: str | None
+    keys: list[str]  # the columns of its key, or of each kind of entity
+    has_entities: bool
+    timezone: str | None
+
+    @classmethod
+    def of(cls, model: Any, options: ModelOptions) -> "Outline":
+        """Of `model`; or, if it is None, of the one that `options` would give."""
+        if model is None:
+            keys = split_list(options.entity or options.key)
+            return cls(options.fields(), options.time, keys, bool(options.entity), options.timezone)
+        settings = {name: value for layer in _layers(model.settings()) for name, value in layer.items()}
+        fields, key = (
+            streamlof.Fields(**settings["fields"]),
+            settings.get("keys") or settings.get("key") or [],
+        )
+        zone = options.timezone or settings.get("timezone")
+        time = options.time or settings["time"]
+        keys = [key] if isinstance(key, str) else key
+        return cls(fields, time, keys, "keys" in settings, None if zone == "UTC" else zone)
 
 
-def model_for(options: ModelOptions, saved: Any, state: Path | None, reader: Reader, preview: Preview) -> Any:
+def _layers(settings: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    """A model's settings, those of the detector in it, and so on down to its fields."""
+    yield settings
+    if inner := settings.get("detector") or settings.get("fields"):
+        yield from _layers(inner)
+
+
+def model_for(request: Request, saved: Any, reader: Reader, preview: Preview) -> Any:
+    options = request.model
+    by_field = options.detector_settings() | options.monitor_settings()
     named = named_in(options.fields())
     named += [
-        (Option("resolution"), name) for name in text_pairs("--resolution", options.resolution, "NUMBER")
+        (Option(option), name) for option in ("resolution", "direction") for name in by_field.get(option, ())
     ]
-    learnt = {str(name) for name in saved.roles} if saved else ()
-    check_names(reader, [(option, name) for option, name in named if name not in learnt])
-    model = _with_event_time(options, preview).build()
+    known = {*map(str, saved.roles), *Outline.of(saved, options).fields.ignore} if saved else ()
+    check_names(reader, [(option, name) for option, name in named if name not in known])
     if saved is None:
-        return model
-    if options != ModelOptions() and (changes := list(_differences(saved.settings(), model.settings()))):
+        return _with_event_time(options, preview).build(monitor=request.monitor)
+    model = (
+        streamlof.Monitor(saved) if request.monitor and not isinstance(saved, streamlof.Monitor) else saved
+    )
+    if options.time in preview.times and Outline.of(saved, ModelOptions()).time is None:
+        options = dataclasses.replace(options, time=None)  # it only says which column the monitor goes by
+    try:
+        _retune(model, options)
+    except streamlof.SnapshotError as error:
         raise InputError(
-            f"--state {state} was saved with other settings: {'; '.join(changes[:4])}. "
-            "Give the same detector and field options as then, or none, or name another file."
-        )
-    _check_learnt_columns(saved, f"--state {state}", reader)
-    return saved
+            f"--state {request.state}: {error}. "
+            "That needs new learning: leave the option out, or name another file."
+        ) from None
+    _check_learnt_columns(model, f"--state {request.state}", reader)
+    return model
+
+
+def _retune(model: Any, options: ModelOptions) -> None:
+    """What was given must be as saved, or be tunable. What was not given stays as saved."""
+    given = options.field_settings() | options.detector_settings()
+    given |= options.key_settings() | options.monitor_settings()
+    tunable = {name: given.pop(name) for name in tunables_of(model) if name in given}
+    settings = model.settings()
+    layers = list(_layers(settings))
+    for layer in layers:
+        layer |= {name: given.pop(name) for name in list(given) if name in layer}
+    is_alike = not given and options.detector_class() in (None, layers[-2]["class"])
+    with refusals_as_usage_errors():
+        if is_alike:
+            template = streamlof.from_settings(settings)
+        else:
+            template = options.build(monitor=isinstance(model, streamlof.Monitor))
+    model.tune_to(template)
+    with refusals_as_usage_errors():
+        model.tune(**tunable)
 
 
 def _check_learnt_columns(model: Any, source: str, reader: Reader) -> None:
@@ -69,13 +126,3 @@ def _with_event_time(options: ModelOptions, preview: Preview) -> ModelOptions:
         return options
     time = cyclic[0] if len(cyclic) == 1 else preview.only_time(Option([*needs, "cyclic"][0]))
     return dataclasses.replace(options, time=time)
-
-
-def _differences(saved: Any, asked: Any, name: str = "") -> Iterator[str]:
-    if isinstance(saved, dict) and isinstance(asked, dict) and saved.keys() == asked.keys():
-        for key in saved:
-            yield from _differences(saved[key], asked[key], key)
-    elif saved != asked:
-        if isinstance(saved, dict) and "class" in saved and isinstance(asked, dict):
-            name, saved, asked = "the model", saved["class"], asked.get("class")
-        yield f"{name} was {saved!r}, not {asked!r}"

@@ -62,7 +62,8 @@ _detector, _field, _keyed = (
     option_group("Fields"),
     option_group("One model for each key"),
 )
-_DURATION: dict[str, Any] = {"parser": parse_duration, "metavar": "DURATION"}
+incident_option = option_group("Incidents")
+DURATION: dict[str, Any] = {"parser": parse_duration, "metavar": "DURATION"}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -75,7 +76,7 @@ class ModelOptions:
     ] = None
     window: Annotated[int | None, _detector("Rows in the window. Default 1000.")] = None
     window_duration: Annotated[
-        float | None, _detector("Also expire rows older than this, such as 15m or 7d.", **_DURATION)
+        float | None, _detector("Also expire rows older than this, such as 15m or 7d.", **DURATION)
     ] = None
     threshold: Annotated[float | None, _detector("Flag scores above this. Default: automatic.")] = None
     contamination: Annotated[float | None, _detector("Flag this share of rows, such as 0.01.")] = None
@@ -101,67 +102,101 @@ class ModelOptions:
     numeric: Annotated[list[str] | None, _field("Always take these as numbers.", metavar="A,B")] = None
     categorical: Annotated[list[str] | None, _field("Take these as categories.", metavar="A,B")] = None
     log: Annotated[list[str] | None, _field("Compare these on a logarithmic scale.", metavar="A,B")] = None
+    totals: Annotated[list[str] | None, _field("Running totals: judge their rates.", metavar="A,B")] = None
     cyclic: Annotated[
         list[str] | None, _field("A field that wraps round: angle=360, time=day.", metavar="FIELD=PERIOD")
     ] = None
     gap: Annotated[bool, _field("Add the time since the key's last event as a feature.", "--gap")] = False
 
-    key: Annotated[str | None, _keyed("Keep one model for each value of this field.", metavar="FIELD")] = None
+    key: Annotated[
+        str | None, _keyed("Keep one model for each value of this field, or of these.", metavar="FIELD")
+    ] = None
+    entity: Annotated[
+        list[str] | None, _keyed("Judge events under each of these keys, the account first.", metavar="FIELD")
+    ] = None
     no_fallback: Annotated[bool, _keyed("Do not judge new keys by a shared model.", "--no-fallback")] = False
     max_keys: Annotated[int | None, _keyed("Evict keys past this many. Default 100000.")] = None
-    max_idle: Annotated[float | None, _keyed("Evict keys idle this long in event time.", **_DURATION)] = None
+    max_idle: Annotated[float | None, _keyed("Evict keys idle this long in event time.", **DURATION)] = None
+
+    sensitivity: Annotated[
+        float | None, incident_option("From 0 to 1: higher pages sooner and more often. Default 0.5.")
+    ] = None
+    direction: Annotated[
+        list[str] | None, incident_option("Only moves that way page: temp=up.", metavar="FIELD=up|down")
+    ] = None
+    timezone: Annotated[
+        str | None, incident_option("Of daily routines, such as Europe/Berlin. Default UTC.", metavar="ZONE")
+    ] = None
 
     def fields(self) -> "streamlof.Fields":
         """The field roles that the options name."""
-        with _refusals_as_usage_errors():
-            return streamlof.Fields(
-                features=tuple(split_list(self.features)) or None,
-                ignore=tuple(split_list(self.ignore)),
-                time=self.time,
-                numeric=tuple(split_list(self.numeric)),
-                categorical=tuple(split_list(self.categorical)),
-                log=tuple(split_list(self.log)),
-                cyclic=_pairs("--cyclic", self.cyclic, ("day", "week")),
-                gap=self.gap,
-                skip_counters=True,
-            )
+        with refusals_as_usage_errors():
+            return streamlof.Fields(**self.field_settings(), skip_counters=True)
 
-    def build(self, key: str | None = None) -> Any:
-        """A new model: the detector, inside PerKey when --key or the default `key` names a field.
+    def build(self, key: str | None = None, monitor: bool = False) -> Any:
+        """A new model: the detector, in PerKey or Entities if there are keys, in a Monitor if asked for.
 
-        Options that do not fit raise `typer.BadParameter`.
+        `key` stands in for --key and --entity. Options that do not fit raise `typer.BadParameter`.
         """
-        key = self.key or key
-        per_key = _given(max_keys=self.max_keys, max_idle=self.max_idle)
-        if key is None and (per_key or self.no_fallback):
+        keyed, watching = self.key_settings(), self.monitor_settings()
+        if key and not (self.key or self.entity):
+            keyed["key"] = key
+        elif keyed and not (self.key or self.entity):
             raise typer.BadParameter("--max-keys, --max-idle and --no-fallback need --key")
-        name = self._detector_name()
-        settings = _given(
+        if watching and not monitor:
+            raise typer.BadParameter(f"--{next(iter(watching))} applies only where incidents are looked for")
+        with refusals_as_usage_errors():
+            kind = getattr(streamlof, self.detector_class() or "StreamLOF")
+            model = kind(fields=self.fields(), **self.detector_settings())
+            if keyed:
+                model = getattr(streamlof, "Entities" if self.entity else "PerKey")(model, **keyed)
+            return streamlof.Monitor(model, **watching) if monitor else model
+
+    # What was given, under the names that the library's classes have for it.
+
+    def field_settings(self) -> dict[str, Any]:
+        lists = ("features", "ignore", "numeric", "categorical", "log", "totals")
+        return _given(
+            **{name: tuple(split_list(getattr(self, name))) or None for name in lists},
+            time=self.time,
+            cyclic=_pairs("--cyclic", self.cyclic, ("day", "week")) or None,
+            gap=self.gap or None,
+        )
+
+    def detector_settings(self) -> dict[str, Any]:
+        same = ("window_duration", "threshold", "contamination", "metric", "factor", "memory", "shingle")
+        return _given(
+            **{name: getattr(self, name) for name in same},
             window_size=self.window,
-            window_duration=self.window_duration,
-            threshold=self.threshold,
-            contamination=self.contamination,
-            metric=self.metric,
             n_neighbors=self.neighbors,
-            factor=self.factor,
-            memory=self.memory,
-            shingle=self.shingle,
             resolution=_pairs("--resolution", self.resolution) or None,
         )
-        with _refusals_as_usage_errors():
-            detector = getattr(streamlof, _CLASSES[name])(fields=self.fields(), **settings)
-            if key is None:
-                return detector
-            return streamlof.PerKey(detector, key, fallback=not self.no_fallback, **per_key)
 
-    def _detector_name(self) -> str:
+    def key_settings(self) -> dict[str, Any]:
+        if self.entity and (self.key or self.no_fallback):
+            raise typer.BadParameter("--entity goes with neither --key nor --no-fallback")
+        parts = split_list(self.key)
+        return _given(
+            key=parts[0] if len(parts) == 1 else parts or None,
+            keys=split_list(self.entity) or None,
+            fallback=False if self.no_fallback else None,
+            max_keys=self.max_keys,
+            max_idle=self.max_idle,
+        )
+
+    def monitor_settings(self) -> dict[str, Any]:
+        direction = text_pairs("--direction", self.direction, "up or FIELD=down")
+        return _given(sensitivity=self.sensitivity, direction=direction or None, timezone=self.timezone)
+
+    def detector_class(self) -> str | None:
+        """The name of the class that the options choose, if they do."""
         owners = {flag: owner for flag, owner in _ONLY_FOR.items() if getattr(self, flag) is not None}
-        name: str = self.detector or [*owners.values(), "auto"][0]
+        name: str | None = self.detector or [*owners.values(), None][0]
         for flag, owner in owners.items():
             if owner != name:
                 chosen_by = f"--detector {name}" if self.detector else f"--{next(iter(owners))}"
                 raise typer.BadParameter(f"--{flag} applies only to --detector {owner}, not with {chosen_by}")
-        return name
+        return name and _CLASSES[name]
 
 
 def _given(**settings: Any) -> dict[str, Any]:
@@ -169,7 +204,7 @@ def _given(**settings: Any) -> dict[str, Any]:
 
 
 @contextlib.contextmanager
-def _refusals_as_usage_errors() -> Iterator[None]:
+def refusals_as_usage_errors() -> Iterator[None]:
     flags = {"n_neighbors": "--neighbors", "window_size": "--window"}
     flags |= {name: "--" + name.replace("_", "-") for name in ("window_duration", "max_keys", "max_idle")}
     try:

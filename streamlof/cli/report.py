@@ -1,6 +1,6 @@
 """Feeds the report, and writes it."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
@@ -18,7 +18,7 @@ _MOST_SHOWN = 20  # of the columns that the model is not given
 
 class ReportOutput:
     def __init__(
-        self, path: Path, reader: Reader, preparer: Preparer, keys: Sequence[str], stack: ExitStack
+        self, path: Path, reader: Reader, preparer: Preparer, keys: list[str], stack: ExitStack
     ) -> None:
         from streamlof.reports import Recorder
 

@@ -24,3 +24,8 @@ class Request:
     title: str | None = None
     state: Path | None = None
     learn: bool = True
+    monitor: bool = True
+    incidents: Path | None = None  # "-" is standard output
+    mute: Sequence[str] = ()
+    label_delay: float | None = None
+    top: int | None = None

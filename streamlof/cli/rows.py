@@ -17,7 +17,14 @@ from streamlof.io.reading import format_of
 from streamlof.io.reading.batch import Reader
 from streamlof.io.scored import Scored
 from streamlof.io.writing.destination import Destination
-from streamlof.io.writing.writers import DelimitedWriter, JsonWriter, Output, ParquetWriter, Writer
+from streamlof.io.writing.writers import (
+    DelimitedWriter,
+    JsonWriter,
+    Output,
+    ParquetWriter,
+    Writer,
+    result_names,
+)
 
 
 class RowOutput:
@@ -42,8 +49,7 @@ class RowOutput:
             stream = self._file.stream
         elif form == "parquet":
             form = "csv"
-        explained = ["threshold", "kind", *["model"] * keyed, "reasons"]
-        results = ["score", "is_outlier", *explained * request.explain, "error"]
+        results = result_names(request.explain, keyed)
         output = Output(stream, reader, preview.first, results, as_flag)
         self._writer: Writer
         if form in ("jsonl", "json"):

@@ -1,7 +1,7 @@
 """The file that --state names: one run at a time may learn into it."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -10,6 +10,8 @@ import filelock
 
 import streamlof
 from streamlof.io.errors import InputError
+
+_UNIT = "unit of "  # in the model's memo, before a column's name
 
 
 @contextmanager
@@ -43,3 +45,14 @@ def load(path: Path) -> Any:
         return streamlof.load(path)
     except streamlof.SnapshotError as error:
         raise InputError(f"--state {path}: {error}") from None
+
+
+def units_of(model: Any) -> dict[str, str]:
+    """The unit in which each column was learnt, so that a later file in kW is not taken for one in W."""
+    memo = model.memo if model else {}
+    return {entry.removeprefix(_UNIT): unit for entry, unit in memo.items() if entry.startswith(_UNIT)}
+
+
+def save(path: Path, model: Any, units: Mapping[str, str]) -> None:
+    model.memo.update({_UNIT + name: unit for name, unit in units.items()})
+    model.save(path)

@@ -23,8 +23,12 @@ class Alert(NamedTuple):
 class Tally:
     def __init__(self, times: Times | None, keys: Sequence[str]) -> None:
         self._times, self._keys = times, keys
-        self.rows = self.alerts = self.bad = self.warming_up = 0
+        self.rows = self.alerts = self.bad = self.blank = self.warming_up = 0
         self.top: list[Alert] = []
+
+    @property
+    def judged(self) -> int:
+        return self.rows - self.bad - self.blank - self.warming_up
 
     def add(self, scored: Scored) -> None:
         found = scored.found
@@ -39,7 +43,8 @@ class Tally:
         self.rows += len(found)
         self.alerts += len(flagged)
         self.bad += len(scored.errors)
-        self.warming_up += int(np.sum(~found.ready)) - len(scored.errors)
+        self.blank += int(found.blank.sum())
+        self.warming_up += int(np.sum(~found.ready & ~found.blank)) - len(scored.errors)
 
     def _alerts(self, scored: Scored, rows: Any) -> list[Alert]:
         batch, found = scored.batch, scored.found

@@ -1,4 +1,4 @@
-"""Everything that is said on standard error: columns, progress and the summary."""
+"""Everything that is said on standard error: messages, columns and progress."""
 
 import os
 import re
@@ -9,19 +9,15 @@ from typing import Any
 from rich import progress
 from rich.console import Console
 from rich.segment import Segment, Segments
-from rich.table import Table
 from rich.text import Text
 
 from streamlof.cli.flags import with_flags
-from streamlof.cli.labels import Labels
-from streamlof.cli.tally import Tally
 from streamlof.io.columns import listed
-from streamlof.io.scored import show_reasons
+from streamlof.io.errors import InputError, Message
 
 _HEADINGS = {"time": "Time", "key": "Key", "number": "Features", "log": "Features", "cyclic": "Features"}
-_HEADINGS |= {"category": "Categories", "id": "Ids", "label": "Label"}
+_HEADINGS |= {"total": "Features", "category": "Categories", "id": "Ids", "label": "Label"}
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
-_FIGURES = ("ROC AUC", "Average precision", "Precision", "Recall")
 
 
 def inert(text: str) -> str:
@@ -33,14 +29,9 @@ def group_roles(roles: Mapping[str, str]) -> dict[str, str]:
     """Columns listed under the headings that users see."""
     groups: dict[str, list[str]] = {heading: [] for heading in (*_HEADINGS.values(), "Left out")}
     for name, role in roles.items():
-        plain = role in _HEADINGS and role not in ("log", "cyclic")
+        plain = role in _HEADINGS and role not in ("log", "cyclic", "total")
         groups[_HEADINGS.get(role, "Left out")].append(name if plain else f"{name} ({role})")
     return {heading: listed(names) for heading, names in groups.items() if names}
-
-
-def accuracy_figures(labels: Labels) -> dict[str, str]:
-    figures = ("undefined" if value is None else f"{value:.3f}" for value in labels.accuracy())
-    return dict(zip(_FIGURES, figures, strict=True))
 
 
 def counted(count: int, noun: str) -> str:
@@ -105,9 +96,9 @@ class Terminal:
                 with suppress(OSError):
                     bar.stop()
 
-    def show_progress(self, share: float | None, tally: Tally) -> None:
+    def show_progress(self, share: float | None, rows: int, alerts: int) -> None:
         if self._bar:
-            text = f"{counted(tally.rows, 'row')}, {counted(tally.alerts, 'alert')}"
+            text = f"{counted(rows, 'row')}, {counted(alerts, 'alert')}"
             self._bar.update(
                 self._task, total=None if share is None else 1, completed=share, description=text
             )
@@ -124,41 +115,10 @@ class Terminal:
                 )
         self._roles = groups
 
-    def show_summary(self, tally: Tally, labels: Labels | None, seconds: float) -> None:
-        share = f" ({tally.alerts / tally.rows:.2%})" if tally.rows else ""
-        self.say(
-            f"{counted(tally.rows, 'row')} in {seconds:.1f} s ({tally.rows / seconds:,.0f} a second): "
-            f"{counted(tally.alerts, 'alert')}{share}, {counted(tally.bad, 'bad row')}.",
-            "bold",
-        )
-        if tally.warming_up and tally.warming_up == tally.rows - tally.bad:
-            self.say("No row was judged: the model needs more history before it is ready.", "yellow")
-        elif tally.warming_up:
-            self.say(f"{counted(tally.warming_up, 'row')} came before the model was ready, and scored 0.")
-        if labels:
-            self.say("   ".join(f"{name} {value}" for name, value in accuracy_figures(labels).items()))
-            unlabelled = f"; {counted(labels.unlabelled, 'row')} had no usable label" * bool(
-                labels.unlabelled
+    def fail(self, error: InputError | OSError) -> None:
+        if isinstance(error, InputError):
+            self.say(Message("Error: ", error.message), "red")
+        else:
+            self.say(
+                f"Error: {f'{error.filename}: ' if error.filename else ''}{error.strerror or error}", "red"
             )
-            self.say(f"Against {counted(labels.outliers, 'outlier')} in {labels.name!r}{unlabelled}.")
-
-    def show_top(self, tally: Tally, unit: str) -> None:
-        if not tally.top:
-            return
-        shown = {"Time": any(alert.time for alert in tally.top), "Key": any(alert.key for alert in tally.top)}
-        table = Table(
-            title="Top outliers", title_justify="left", title_style="bold", box=None, pad_edge=False
-        )
-        table.add_column(unit.capitalize(), justify="right", no_wrap=True)
-        table.add_column("Score", justify="right", no_wrap=True)
-        for heading in filter(shown.get, shown):
-            table.add_column(heading, no_wrap=True, max_width=26)
-        table.add_column("Main reason")
-        for alert in tally.top:
-            places = [
-                text for text, show in zip((alert.time, alert.key), shown.values(), strict=True) if show
-            ]
-            cells = (alert.line, f"{alert.score:.4g}", *places, show_reasons(alert.reasons[:1]))
-            table.add_row(*(Text(inert(cell or "")) for cell in cells))
-        self.console.print()
-        self.console.print(table)

@@ -9,19 +9,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 import streamlof
+from streamlof.fields.values import CARRIED, UNREADABLE
 from streamlof.io.columns import Preview, present
 from streamlof.io.errors import InputError, Message, Option
 from streamlof.io.options import MARKS, ReadOptions
 from streamlof.io.reading.batch import MAX_COLUMNS, InputBatch, Reader, Record, as_text
+from streamlof.io.reading.cells import is_quantity
 from streamlof.io.spelling.numbers import NumberColumn, settle_mark, spells_numbers
-from streamlof.io.spelling.units import is_unit, split_units
 from streamlof.io.times import Times
-
-CARRIED, UNREADABLE = "streamlof_carried", "streamlof_unreadable"
 
 _TOTALS = r"(?i)^\s*((grand |sub-?)?totals?|sum|summe|gesamt|average|avg|mean|min(imum)?|max(imum)?)\s*:?\s*$"
 _FIRST_VALUES = 20
-_LISTS = "lists"
 
 
 @dataclasses.dataclass
@@ -31,6 +29,10 @@ class Prepared:
     batch: InputBatch
     rows: pa.Table | list[Record]
     times: pa.Array | None  # null where a time is missing or cannot be read
+
+    def part(self, start: int, end: int) -> "Prepared":
+        times = None if self.times is None else self.times[start:end]
+        return Prepared(self.batch.part(start, end), self.rows[start:end], times)
 
 
 class Preparer:
@@ -45,11 +47,13 @@ class Preparer:
     ) -> None:
         self._reader, self._options, self._fields, self._keys = reader, options, fields, keys
         wanted = {*keys, fields.time, *(fields.features or ()), *fields.categorical}
-        wanted |= {*fields.numeric, *fields.log, *fields.cyclic}
+        wanted |= {*fields.numeric, *fields.log, *fields.cyclic, *fields.totals}
         times = [name for name in preview.times + preview.clocks if name not in wanted]
         unasked = [name for name in preview.event_times if name in times]
+        unasked = [name for name in unasked if name not in fields.ignore] or unasked
         time = str(fields.time) if fields.time else unasked[0] if len(unasked) == 1 else None
         self.times = Times(reader, time, preview.clock_for(time), options) if time else None
+        self.needs_times = bool(fields.time)
         self.left_out = dict.fromkeys(times, "time")
         self.left_out |= {name: why for name, why in reader.left_out.items() if name not in wanted}
         self.left_out |= {
@@ -60,9 +64,10 @@ class Preparer:
         self._opens_with_time = reader.names[:1] in ([time], times[:1])
         self._missing = _pattern_of(options.missing)
         self._numbers: dict[str, NumberColumn] = {}
-        self._scalars = set(wanted)
+        self._kept = wanted | {time}  # the names of JSON fields that need no second look
         self._delimiter = reader.delimiter
-        self._quantities = [name for name, sample in preview.samples.items() if _has_units(sample)]
+        samples = preview.samples if reader.has_records else {}
+        self._quantities = [name for name, sample in samples.items() if _has_units(sample)]  # JSON's text
         self._noted: set[str] = set()
 
     @property
@@ -100,8 +105,9 @@ class Preparer:
         try:
             times = self.times.read(batch)
         except InputError as error:
-            if self._fields.time:
+            if self.needs_times:
                 raise
+            self._kept.discard(self.times.name)
             self.times = None
             self._note("time", Message("The times are not used. ", error.message))
             return None
@@ -125,7 +131,7 @@ class Preparer:
             self._reader.notes.append(note)
 
     def _records(self, batch: InputBatch, times: pa.Array | None) -> list[Record]:
-        rows = [row if row.keys() <= self._scalars else self._usable(row) for row in batch.rows]
+        rows = [row if row.keys() <= self._kept else self._usable(row) for row in batch.rows]
         if self._missing:
             is_missing = re.compile(self._missing).match
             rows = [{k: None if is_missing(as_text(v) or "") else v for k, v in row.items()} for row in rows]
@@ -136,30 +142,23 @@ class Preparer:
         }
         if self.times and times is not None:
             columns[self.times.name] = times.to_numpy(False).tolist()
+        if columns:
+            rows = list(map(dict, rows))  # the batch keeps its own as they were written
         for name, values in columns.items():
-            rows = [row | {name: value} for row, value in zip(rows, values, strict=True)]
-        for index in batch.errors:
-            rows[index] = {UNREADABLE: 1e999}
+            for row, value in zip(rows, values, strict=True):
+                row[name] = value
+        for index, problem in batch.errors.items():
+            rows[index] = rows[index] | {UNREADABLE: str(problem)}
         return rows
 
     def _usable(self, row: Record) -> Record:
-        """A field that has only ever held lists is left out. In any other, a list makes a bad row."""
-        usable = {}
-        for name, value in row.items():
-            if name not in self._scalars:
-                if value is None or self.left_out.get(name, _LISTS) != _LISTS:
-                    continue
-                if name not in self._keys and self._fields.role_of(name) == "ignored":
-                    continue
-                if isinstance(value, list):
-                    if len(self.left_out) < MAX_COLUMNS:
-                        self.left_out[name] = _LISTS
-                    continue
-                self.left_out.pop(name, None)
-                if len(self._scalars) < MAX_COLUMNS:
-                    self._scalars.add(name)
-            usable[name] = value
+        usable = {name: value for name, value in row.items() if name in self._kept or self._keeps(name)}
+        if len(self._kept) < MAX_COLUMNS:
+            self._kept.update(usable)
         return usable
+
+    def _keeps(self, name: str) -> bool:
+        return name not in self.left_out and self._fields.role_of(name) != "ignored"
 
     def _table(self, batch: InputBatch, times: pa.Array | None) -> pa.Table:
         table: pa.Table = batch.rows
@@ -175,7 +174,7 @@ class Preparer:
         if batch.carried is not None and batch.carried.null_count < len(batch):
             columns[CARRIED] = batch.carried
         if batch.errors:
-            columns[UNREADABLE] = pa.array([1e999 if i in batch.errors else None for i in range(len(batch))])
+            columns[UNREADABLE] = pa.array(map(batch.errors.get, range(len(batch))), pa.string())
         return pa.table(columns) if columns else table.select([])
 
     def _plain(self, column: pa.Array) -> pa.Array:
@@ -237,7 +236,7 @@ class Preparer:
         if isinstance(batch.rows, list):
             self._meet(name, text)
         if not (column := self._numbers.get(name)):
-            return pc.utf8_normalize(pc.utf8_trim_whitespace(text), "NFC")
+            return text
         numbers = column.read(text, batch.origin.units.get(name, ""), settle, refuse)
         if column.converted:
             self._note(
@@ -247,8 +246,7 @@ class Preparer:
 
 
 def _has_units(sample: list[str]) -> bool:
-    units = split_units(pa.array(sample[:_FIRST_VALUES]))[1].drop_null().to_pylist()
-    return 2 * sum(map(is_unit, units)) > len(sample[:_FIRST_VALUES])
+    return 2 * sum(map(is_quantity, sample[:_FIRST_VALUES])) > len(sample[:_FIRST_VALUES])
 
 
 def _pattern_of(missing: Sequence[str]) -> str | None:

@@ -30,8 +30,15 @@ def show_value(value: Any) -> str:
 
 def show_reasons(reasons: Sequence[Any]) -> str:
     """Starts with a share, never with the user's text, which a spreadsheet could take for a formula."""
-    return "; ".join(
-        f"{it.share:.0%} {it.feature}: {show_value(it.observed)}, expected {show_value(it.expected)}"
-        for it in reasons
-        if it.share >= 0.01 or it is reasons[0]
-    )
+    shown = (it for it in reasons if it.share >= 0.01 or it is reasons[0])
+    return "; ".join(f"{it.share:.0%} {_sentence(it)}" for it in shown)
+
+
+def _sentence(reason: Any) -> str:
+    """A reason that names an entity brings its own."""
+    plain = f"{reason.feature}: {show_value(reason.observed)}, expected {show_value(reason.expected)}"
+    return getattr(reason, "text", plain)
+
+
+def reason_as_dict(reason: Any) -> dict[str, Any]:
+    return reason._asdict() | ({"text": reason.text} if hasattr(reason, "text") else {})

@@ -23,7 +23,7 @@ from streamlof.io.reading.batch import Reader, Record
 
 PathName = str | os.PathLike[str]
 
-_ROLES = ("features", "ignore", "numeric", "categorical", "log", "cyclic")
+_ROLES = ("features", "ignore", "numeric", "categorical", "log", "cyclic", "totals")
 
 
 @contextmanager
@@ -97,7 +97,7 @@ def read(
     key, categorical
         These columns stay text, so that 007 is not 7. The model must be told of them too.
     features, ignore, label
-        Give only these columns, or all but these.
+        Give only these columns, or all but these, besides the time and the key.
     numeric
         Read these as numbers, whatever their names say.
     **options

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from streamlof.fields.values import to_seconds
+from streamlof.fields.values import epoch_seconds, to_seconds
 from streamlof.io.options import ReadOptions
 from streamlof.io.reading.batch import InputBatch, Reader
 from streamlof.io.spelling.dates import TimeColumn
@@ -47,8 +47,10 @@ class Times:
             is_local = np.full(len(times), times.type.tz is None)
             times = times.cast(_UTC, safe=False).cast(pa.timestamp("us"))
         else:
-            is_local = pc.match_substring_regex(times, _NO_ZONE).fill_null(False).to_numpy(False)
-            seconds = np.array([_seconds(value) for value in times.to_pylist()])
+            is_local = (
+                pc.match_substring_regex(times.cast(pa.string()), _NO_ZONE).fill_null(False).to_numpy(False)
+            )
+            seconds = _seconds(times)
             times = pa.array(np.round(seconds * 1e6), from_pandas=True).cast(pa.int64(), safe=False)
             times = times.cast(pa.timestamp("us"))
         return pc.if_else(is_local, self._from_zone(times), times) if self._zone else times
@@ -75,11 +77,19 @@ def time_text(batch: InputBatch, name: str, clock: str | None) -> pa.Array:
     return pc.binary_join_element_wise(*(pc.utf8_trim_whitespace(batch.text(n)) for n in (name, clock)), " ")
 
 
-def _seconds(value: str | float | None) -> float:
-    try:
-        return to_seconds(value)
-    except ValueError:
-        return np.nan
+def _seconds(times: pa.Array) -> NDArray[np.float64]:
+    """By the library's rules. NaN where those refuse the value."""
+
+    def read(text: str | None) -> float:
+        try:
+            return to_seconds(text)
+        except ValueError:
+            return np.nan
+
+    if pa.types.is_string(times.type):
+        return np.array(list(map(read, times.to_pylist())))
+    seconds = epoch_seconds(times.to_numpy(False))
+    return np.where(np.isinf(seconds), np.nan, seconds)
 
 
 def seconds_of(times: pa.Array) -> NDArray[np.float64]:

@@ -61,7 +61,7 @@ def test_a_field_of_lists_is_left_out(score, readings, as_jsonl):
     result = score(as_jsonl([*rows, rows[0] | {"flow": [1]}]), name="in.jsonl")
     assert result.scores == score(as_jsonl(readings), name="in.jsonl").scores
     assert "'flow'" in result.rows[-1]["error"]
-    assert "Left out: tags (lists)" in result.message
+    assert "Left out: tags (list)" in result.message
 
 
 def test_parquet_keeps_its_types(cli):
@@ -106,6 +106,13 @@ def test_a_field_that_appears_late_gets_a_column(score, readings, as_jsonl, read
         as_jsonl([*readings, {"late": 5}]), "--output-format", "csv", "--ignore", "late", name="in.jsonl"
     )
     assert result.rows[-1]["late"] == "5"
+
+
+def test_rare_fields_do_not_each_get_a_column(score, as_jsonl):
+    rows = [{"x": index % 7, "items": {f"sku{index}": 1}} for index in range(3000)]
+    result = score(as_jsonl(rows), "--ignore", "items", "--output-format", "csv", name="in.jsonl")
+    assert len(result.rows[0]) < 110
+    assert (result.rows[5]["items.sku5"], result.rows[-1]["other_fields"]) == ("1", '{"items.sku2999":1}')
 
 
 @pytest.mark.parametrize("flag", ["-o", "--report", "--state"])

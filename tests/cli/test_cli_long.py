@@ -5,8 +5,8 @@ from datetime import datetime, timedelta
 
 import pytest
 
-from streamlof.io.prepare import CARRIED
-from streamlof.io.stream import read
+import streamlof
+from streamlof.fields.values import CARRIED
 
 PIVOT = "--pivot", "tag=value"
 
@@ -64,7 +64,11 @@ def test_values_are_carried_for_each_key(tmp_path, as_csv, read_in_blocks, seed)
         draw.shuffle(rows)
     (tmp_path / "in.csv").write_text(as_csv(rows))
     read_in_blocks(500)
-    found = [row for b in read(tmp_path / "in.csv", pivot="tag=value", key="key") for row in b.to_pylist()]
+    found = [
+        row
+        for b in streamlof.read(tmp_path / "in.csv", pivot="tag=value", key="key")
+        for row in b.to_pylist()
+    ]
     assert [
         (
             row["time"],

@@ -11,6 +11,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+import streamlof
+
 
 @pytest.mark.parametrize("form", ["csv", "jsonl"])
 def test_each_row_is_answered_as_it_arrives(spawn, score, readings, as_csv, as_jsonl, form):
@@ -29,7 +31,7 @@ def test_each_row_is_answered_as_it_arrives(spawn, score, readings, as_csv, as_j
     assert "".join(answers) == expected
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_a_signal_saves_the_state(spawn, score, readings, as_jsonl, number):
     process = spawn("score", "-", "--state", "model")
     process.send(as_jsonl(readings[:150]) + '{"unfinished":')
@@ -40,6 +42,41 @@ def test_a_signal_saves_the_state(spawn, score, readings, as_jsonl, number):
     assert "150 rows" in errors
     after = score(as_jsonl(readings[150:]), "--state", "model", name="in.jsonl").scores
     assert before + after == score(as_jsonl(readings), name="in.jsonl").scores
+
+
+def test_one_run_at_a_time_learns_into_a_state(spawn, score, readings, as_jsonl, tmp_path):
+    score(as_jsonl(readings[:100]), "--state", "model", name="in.jsonl")
+    process = spawn("score", "-", "--state", "model")
+    process.send(as_jsonl(readings[100:101]))
+    process.answer()
+    (tmp_path / "link").symlink_to("model")
+    refused = score(as_jsonl(readings), "--state", "link", name="in.jsonl")
+    assert (refused.status, refused.out) == (2, "")
+    assert "in use by another run" in refused.err
+    assert score(as_jsonl(readings), "--state", "model", "--no-learn", name="in.jsonl").status == 0
+    process.kill()
+    process.wait()
+    assert score(as_jsonl(readings), "--state", "model", name="in.jsonl").status == 0
+
+
+def test_a_terminal_that_closes_loses_nothing(spawn, readings, as_jsonl, tmp_path):
+    screen, device = pty.openpty()
+    process = spawn("score", "-", "--state", "model", stderr=device)
+    os.close(device)
+    process.send(as_jsonl(readings[:50]))
+    assert all(process.answer() for _ in range(50))
+    os.close(screen)
+    process.send_signal(signal.SIGHUP)
+    assert process.wait(90) == 128 + signal.SIGHUP
+    assert len(streamlof.load(tmp_path / "model").window_scores()) == 50
+
+
+def test_a_pipe_goes_on_past_a_value_in_another_unit(spawn):
+    process = spawn("score", "-")
+    process.send('{"t": "20 °C"}\n')
+    process.answer()
+    process.send('{"t": "68 °F"}\n')
+    assert json.loads(process.answer())["error"] == "line 2: field 't' is in both °C and °F"
 
 
 def test_an_interrupted_file_does_not_look_whole(spawn, readings, as_csv, tmp_path):

@@ -153,6 +153,21 @@ def test_label_with_one_class(score, readings, as_csv):
         ("--cyclic flow", "FIELD=NUMBER"),
         ("--window-duration soon", "not a duration"),
         ("--encoding klingon", "unknown"),
+        ("--threshold 2 --threshold 3", "--threshold is given more than once"),
+        ("-o a.csv --output=b.csv", "--output is given more than once"),
+        ("--key site --key flow", "For a key of several fields: --key A,B"),
+        ("--key site --entity flow", "--entity goes with neither"),
+        ("--sheet 2", "--sheet does not apply to in.csv"),
+        ("--pivot site", "tag=value"),
+        ("--timezone Mars", "--timezone: 'Mars' is unknown"),
+        ("--direction flwo=up", "--direction: there is no column 'flwo'"),
+        ("--direction flow=left", "'up'"),
+        ("--sensitivity 2", "from 0 to 1"),
+        ("--sensitivity 1 --no-monitor", "--sensitivity applies only"),
+        ("--mute tomorrow", "two ISO times"),
+        ("--label-delay 7d", "--label-delay needs --label"),
+        ("--incidents in.csv", "same file as the input"),
+        ("-o out.xlsx", "workbooks are not written"),
         ("--no-learn", "--no-learn needs --state"),
         ("-o nowhere/out.csv", "cannot be written"),
         ("--state nowhere/model", "could not be saved"),
@@ -191,30 +206,21 @@ def test_names_cannot_drive_the_terminal(score):
     assert "\\x1b[2J[bold]a" in score("\x1b[2J[bold]a,b\n1,2\n").err
 
 
-def test_state_resumes(score, readings, as_csv):
-    flags = "--key", "site", "--gap", "--state", "model"
-    first = score(as_csv(readings[:130]), *flags).scores
-    second = score(as_csv(readings[130:200]), *flags).scores
-    third = score(as_csv(readings[200:]), "--state", "model").scores
-    assert first + second + third == score(as_csv(readings), *flags[:3]).scores
+def test_too_many_features_are_refused_at_the_header(score):
+    text = "".join(",".join(f"{prefix}{n}" for n in range(1001)) + "\n" for prefix in ("x", "1", "2"))
+    refused = score(text)
+    assert (refused.status, refused.out) == (2, "")
+    assert "1,001 features, over the limit of 1,000. Choose among them with --features" in refused.message
+    assert score(text, "--features", "x1,x2").status == 0
 
 
-def test_no_learn(score, readings, as_csv, tmp_path):
-    score(as_csv(readings[:200]), "--state", "model")
-    saved = (tmp_path / "model").read_bytes()
-    result = score(
-        as_csv([row | {"y": 0} for row in readings[200:]]), "--state", "model", "--no-learn", "--label", "y"
-    )
-    assert result.scores == streamlof.load(saved).score_many(readings[200:]).tolist()
-    assert (tmp_path / "model").read_bytes() == saved
-
-
-def test_state_that_does_not_fit_is_left_alone(score, readings, as_csv, tmp_path):
-    score(as_csv(readings), "--state", "model", "--window", 100)
-    assert "window_size was 100, not 200" in score(as_csv(readings), "--state", "model", "--window", 200).err
-    (tmp_path / "notes").write_text("not a model")
-    assert score(as_csv(readings), "--state", "notes").status == 2
-    assert (tmp_path / "notes").read_text() == "not a model"
+@pytest.mark.parametrize(("blank", "status"), [(3, 0), (400, 1)])
+def test_rows_with_nothing_to_judge_are_reported(score, readings, as_csv, blank, status):
+    result = score(as_csv(readings) + "2026-04-01 00:00:00,,,\n" * blank)
+    assert result.status == status
+    assert "Nothing to judge on line 302" in result.err
+    assert f"{blank} rows had nothing to judge" in result.err
+    assert result.scores[300:] == [0] * blank
 
 
 def test_demo(cli):

@@ -29,6 +29,12 @@ class InputBatch:
     def __len__(self) -> int:
         return len(self.lines)
 
+    def part(self, start: int, end: int) -> "InputBatch":
+        by_row = {name: getattr(self, name) for name in ("rows", "lines", "original", "files", "carried")}
+        cut = {name: values[start:end] for name, values in by_row.items() if values is not None}
+        errors = {index - start: error for index, error in self.errors.items() if start <= index < end}
+        return dataclasses.replace(self, errors=errors, **cut)
+
     def where(self, index: int) -> str:
         return f"{self.files[index] + ', ' if self.files else ''}{self.origin.unit} {self.lines[index]}"
 

@@ -30,6 +30,12 @@ def kind(cell: str) -> str:
     return "text" if streamlof.infer_role("", cell) else "missing"
 
 
+def is_quantity(cell: str) -> bool:
+    """A number, and then its unit."""
+    number = _NUMBER.fullmatch(cell[:64])
+    return bool(number and is_unit(number["unit"]))
+
+
 def unit_in(cell: str) -> str:
     """The unit that a cell of a header states, if it is a known one."""
     unit = cell.strip().strip("[]()").strip()

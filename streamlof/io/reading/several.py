@@ -19,7 +19,8 @@ class SeveralFiles(Reader):
         super().__init__(f"{paths[0]} to {paths[-1].name}")
         self._open = open_file
         self._paths: list[Path] = []
-        self.names, self._header = [], []
+        self._header: list[str] = []
+        self.names = []
         kinds = set()
         for path in paths:
             try:

@@ -44,10 +44,11 @@ def order_stated(text: str) -> str | None:
 
 
 class TimeColumn:
-    """Reads the column of event time. A value that it cannot read goes on unchanged, to be refused."""
+    """Reads the column of event time. It gives timestamps, numbers, or text for the library to read."""
 
     def __init__(self, name: str, time_format: str | None) -> None:
         self.name, self._format = name, time_format
+        self._has_numbers = False
 
     def read(self, text: pa.Array, rest: Iterable[pa.Array]) -> pa.Array:
         """`rest` is the whole column, read only if it must show whether days or months come first."""
@@ -57,7 +58,7 @@ class TimeColumn:
         if (stamps := _timestamps(text)) is not None:
             return stamps
         text = self._from_numbers(self._from_dates(text, rest))
-        stamps = _timestamps(text)
+        stamps = _timestamps(text) if pa.types.is_string(text.type) else None
         return text if stamps is None else stamps
 
     def _from_dates(self, text: pa.Array, rest: Iterable[pa.Array]) -> pa.Array:
@@ -89,31 +90,30 @@ class TimeColumn:
         if not is_number.true_count:
             return text
         numbers = pc.replace_substring(pc.if_else(is_number, text, None), ",", ".").cast(pa.float64())
-        self._format = self._format or self._unit_of(numbers.drop_null()[0].as_py())
+        if self._format is None and not self._has_numbers:
+            self._refuse_if_unsure(numbers.drop_null()[0].as_py())
+        self._has_numbers = True
         if self._format == "serial":
-            seconds = pc.round(pc.multiply(pc.subtract(numbers, _SERIAL_OF_1970), 86400), 3)
-        else:
-            seconds = pc.divide(numbers, _EPOCH_UNITS.get(self._format, 1.0))
-        return pc.coalesce(seconds.cast(pa.string()), text)
+            numbers = pc.round(pc.multiply(pc.subtract(numbers, _SERIAL_OF_1970), 86400), 3)
+        elif self._format in _EPOCH_UNITS:
+            numbers = pc.divide(numbers, _EPOCH_UNITS[self._format])
+        return (
+            numbers if numbers.null_count == text.null_count else pc.coalesce(numbers.cast(pa.string()), text)
+        )
 
-    def _unit_of(self, first: float) -> str:
+    def _refuse_if_unsure(self, first: float) -> None:
         if 30_000 < first < 60_000:
             raise InputError(
                 f"{first:g} in {self.name!r} may be a spreadsheet's day number or seconds. ",
                 _either("serial", "s"),
             )
+        digits = f"{first:.0f}"
         for pattern in ("%Y%m%d", "%Y%m%d%H%M%S"):
-            digits = f"{first:.0f}"
-            if (
-                len(digits) == len(pattern) + 2
-                and digits[:2] in ("19", "20")
-                and _strptime(digits, pattern) != digits
-            ):
+            fits = len(digits) == len(pattern) + 2 and digits[:2] in ("19", "20")
+            if fits and _strptime(digits, pattern) != digits:
                 raise InputError(
-                    f"{digits} in {self.name!r} may be a date or a count. ",
-                    _either(pattern, "s"),
+                    f"{digits} in {self.name!r} may be a date or a count. ", _either(pattern, "s")
                 )
-        return next((unit for unit, per_second in _EPOCH_UNITS.items() if first / per_second < 1e11), "s")
 
 
 def _either(one: str, other: str) -> Message:

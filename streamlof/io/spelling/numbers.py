@@ -131,12 +131,13 @@ def _times_ten(plain: pa.Array, power: int) -> pa.Array:
 
 def _bare(text: pa.Array) -> tuple[pa.Array, pa.Array]:
     """The values with a plain sign and no unit, and their units."""
-    text = pc.utf8_trim_whitespace(text)
+    units = pa.nulls(len(text), pa.string())
+    if not pc.match_substring_regex(text, r"[^-+\d.,eE]|-$").true_count:
+        return text, units
+    text = pc.replace_substring_regex(pc.utf8_trim_whitespace(text), r"^([-+]) +(\d)", r"\1\2")
     if (full_width := pc.match_substring_regex(text, r"^[\x{ff0b}-\x{ff19}]+$")).true_count:
         text = pc.if_else(full_width, pc.utf8_normalize(text, "NFKC"), text)
-    text = pc.replace_substring_regex(text, r"^([-+]) +(\d)", r"\1\2")
-    units = pa.nulls(len(text), pa.string())
-    if pc.match_substring_regex(text, r"[$€£¥]|\d[.,]?[\s\xa0\x{202f}]?[%‰°\pL]\S*$").true_count:
+    if pc.match_substring_regex(text, r"[$€£¥]|\d.*[^-+\d.,)eE]").true_count:
         text, units = split_units(text)
     if pc.match_substring_regex(text, r"^[−(]|\d-$").true_count:
         text = pc.replace_substring_regex(text, r"^(?:−(.*)|\((.*)\)|(.*\d)-)$", r"-\1\2\3")

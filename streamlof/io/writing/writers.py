@@ -14,13 +14,29 @@ from numpy.typing import NDArray
 from streamlof.io.errors import Option, spelt
 from streamlof.io.reading.batch import InputBatch, Reader, column_text
 from streamlof.io.reading.delimited import join_fields, quote
-from streamlof.io.scored import Scored, show_reasons
+from streamlof.io.scored import Scored, reason_as_dict, show_reasons
 from streamlof.io.writing.tables import NUMBER, plain_table, typed_table
+from streamlof.streams.results import RESULT_FIELDS
 
-_TYPES = {"score": pa.float64(), "is_outlier": pa.bool_(), "threshold": pa.float64()}
+_ARROW = {"number": pa.float64(), "truth": pa.bool_()}
+_TYPES = {name: _ARROW[field.type] for name, field in RESULT_FIELDS.items() if field.type in _ARROW}
 _FORMULA = r"(?s)^\s*(=.|[-+@].*[(|!])"
 
 Indices = NDArray[np.intp]
+
+
+def result_names(explain: bool, keyed: bool) -> list[str]:
+    """The columns that are added to each row. `ready` shows in a score of 0, and incidents are told apart."""
+    shown = [None, "alerts", *["keys"] * keyed]
+    names = [name for name, field in RESULT_FIELDS.items() if field.only in shown and name != "ready"]
+    return [*(names if explain else ["score", "is_outlier"]), "error"]
+
+
+def without_formulas(text: pa.Array) -> pa.Array:
+    """With an apostrophe before what a spreadsheet would run. The same array, if there is nothing such."""
+    if not (formulas := pc.match_substring_regex(text, _FORMULA)).true_count:
+        return text
+    return pc.if_else(formulas, pc.binary_join_element_wise("'", text, ""), text)
 
 
 def free_names(results: Sequence[str], taken: Collection[str]) -> list[str]:
@@ -117,12 +133,12 @@ class DelimitedWriter(Writer):
 
     def _inert(self, text: pa.Array, origin: Reader) -> pa.Array:
         """Text from any other format must not turn into a formula when a spreadsheet opens the CSV."""
-        if origin.delimiter or not (formulas := pc.match_substring_regex(text, _FORMULA)).true_count:
-            return text
-        self.notes.add(
-            "Text that a spreadsheet would run as a formula was written with a leading apostrophe."
-        )
-        return pc.if_else(formulas, pc.binary_join_element_wise("'", text, ""), text)
+        inert = text if origin.delimiter else without_formulas(text)
+        if inert is not text:
+            self.notes.add(
+                "Text that a spreadsheet would run as a formula was written with a leading apostrophe."
+            )
+        return inert
 
 
 class JsonWriter(Writer):
@@ -141,7 +157,7 @@ class JsonWriter(Writer):
 
     def _values(self, scored: Scored, name: str, rows: Indices) -> list[Any]:
         if name == "reasons":
-            return [[reason._asdict() for reason in reasons or ()] for reasons in scored.found.reasons[rows]]
+            return [list(map(reason_as_dict, reasons)) for reasons in scored.found.reasons[rows]]
         return self._result(scored, name, rows).to_pylist()
 
     def _objects(self, scored: Scored, rows: Indices) -> list[tuple[bytes, Collection[str]]]:
