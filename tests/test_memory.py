@@ -72,3 +72,15 @@ def test_a_key_takes_memory_for_its_rows_and_not_for_its_window(detector):
     small.clone().detect_many(rows)  # whatever is imported on first use
     first, both = held_after(lambda: small.detect_many(rows), lambda: large.detect_many(rows))
     assert both - first == pytest.approx(first, rel=0.1)
+
+
+@pytest.mark.parametrize("detector", [LocalOutlierFactor, StreamLOF])
+def test_a_young_key_takes_under_three_times_the_bytes_of_its_numbers(detector):
+    keys, rows = 500, 20
+    X = np.column_stack(
+        [np.arange(keys * rows) % keys, np.random.default_rng(2).normal(size=(keys * rows, 10))]
+    )
+    model = PerKey(detector(), 0, fallback=False)
+    model.clone().detect_many(X)
+    learnt, saved = held_after(lambda: model.detect_many(X), model.save)
+    assert max(learnt, saved) < 3 * X[:, 1:].nbytes

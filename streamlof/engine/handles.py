@@ -9,6 +9,7 @@ import numpy as np
 from streamlof.engine import lifecycle, survey
 from streamlof.engine.guarded.recipe import MATURE
 from streamlof.engine.guarded.threshold import HISTORY_WIDTH
+from streamlof.engine.jit.compiler import Entry
 from streamlof.engine.jit.structs import Floats, Ints
 from streamlof.engine.jit.transfer import Held, Transfer, conform
 from streamlof.engine.model import COLUMN, LEVEL, VIEW, Progress, Settings, Timing
@@ -97,19 +98,25 @@ class CompiledModel:
             _TIMING.write(timing, _checked_counters(_TIMING, stored["derive"]))
             _PROGRESS.write(progress, _checked_counters(_PROGRESS, stored["score"]))
             arrays = _checked_arrays(stored["score"], SETTINGS.read(settings.address))
-            lifecycle.restore.call(self._handle, *arrays)
+            self._call(lifecycle.restore, *arrays)
+
+    def _call(self, kernel: Entry, *arguments: Any) -> Any:
+        lifecycle.set_packed.call(self._handle, False)
+        result = kernel.call(self._handle, *arguments)
+        lifecycle.set_packed.call(self._handle, True)
+        return result
 
     def follow(self, offer: Offer, dropped: int = -1) -> int:
         """Catch up with the stream's columns, as a step does first, and lose the one with this id.
 
         Return the bytes of graphs freed.
         """
-        return lifecycle.follow.call(self._handle, *offer, dropped)
+        return self._call(lifecycle.follow, *offer, dropped)
 
     def sections(self) -> Sections:
         """Its state by name, for each of its two stages."""
         timing, progress = lifecycle.counters.call(self._handle)
-        arrays = dict(zip(_ARRAYS, lifecycle.export.call(self._handle), strict=True))
+        arrays = dict(zip(_ARRAYS, self._call(lifecycle.export), strict=True))
         return {"derive": _TIMING.read(timing), "score": _PROGRESS.read(progress) | arrays}
 
     def copy(self) -> "CompiledModel":
@@ -117,7 +124,7 @@ class CompiledModel:
 
     def window_rows(self, stream_columns: int) -> np.ndarray:
         """The window's rows by column number, oldest first; of a shingle, the newest reading."""
-        columns, last, cells, *_ = lifecycle.export.call(self._handle)
+        columns, last, cells, *_ = self._call(lifecycle.export)
         shingle = SETTINGS.read(self._settings.address)["shingle"]
         held = cells.reshape(-1, len(last) + 1)[:, : len(last) : shingle]
         rows = np.full((len(held), stream_columns), np.nan)
@@ -126,23 +133,23 @@ class CompiledModel:
 
     def totals(self) -> list[int]:
         """The ids of the columns that it has found to be running totals."""
-        columns = lifecycle.export.call(self._handle)[0]
+        columns = self._call(lifecycle.export)[0]
         return columns["id"][columns["rate"] != LEVEL].tolist()
 
     def survey(self, judged: bool) -> WindowSurvey:
-        scores, alone, threshold = survey.survey.call(self._handle, judged)
+        scores, alone, threshold = self._call(survey.survey, judged)
         return WindowSurvey(scores, alone > 0, threshold)
 
     def natural_graph(self, with_edges: bool) -> tuple[int, Ints, np.ndarray]:
-        eigenvalue, nodes, edges = survey.natural_graph.call(self._handle, with_edges)
+        eigenvalue, nodes, edges = self._call(survey.natural_graph, with_edges)
         return eigenvalue, nodes, edges.reshape(-1, 3)
 
     def graph_bytes(self) -> int:
-        return lifecycle.weigh_graphs.call(self._handle, False)
+        return self._call(lifecycle.weigh_graphs, False)
 
     def drop_graphs(self) -> int:
         """Free all that is derived from the rows. Return about how many bytes that was."""
-        return lifecycle.weigh_graphs.call(self._handle, True)
+        return self._call(lifecycle.weigh_graphs, True)
 
     def refit(self) -> None:
-        lifecycle.refit.call(self._handle)
+        self._call(lifecycle.refit)

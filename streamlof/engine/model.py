@@ -130,6 +130,7 @@ class Model:
     row: Floats  # the row in hand
     score: float  # and what was found of it
     threshold: float
+    packed: Ints  # unless empty, it stands for every array, window and ring here; see `lifecycle.pack`
     # StreamLOF only
     views: Views  # one for each column, or none
     history: Ring

@@ -26,6 +26,7 @@ from streamlof.engine.job import (
     Job,
     part_of,
 )
+from streamlof.engine.lifecycle import pack, unpack
 from streamlof.engine.model import (
     FIXED_K,
     GAP,
@@ -182,6 +183,7 @@ def _run_keys(job: Job, first: int, last: int, mode: int, allowance: int) -> Non
     for run in range(first, last):
         address = part_of(job, run, 0)
         model = borrow(Model, address)
+        unpack(model)
         before = graph_bytes(model.window)
         _follow(model, job)
         switched, job.last_model = address != job.last_model, address
@@ -193,10 +195,12 @@ def _run_keys(job: Job, first: int, last: int, mode: int, allowance: int) -> Non
             growth = -before
         allowance -= growth
         job.growth[run] = growth
+        pack(model)
 
 
 @kernel
 def _run_shared(job: Job, mode: int, model: Model) -> None:
+    unpack(model)
     _follow(model, job)
     for row in range(len(job.verdicts)):
         if job.verdicts[row] == NOT_READY:

@@ -133,6 +133,26 @@ def borrow(_: Any, declared: Any, address: Any) -> Any:
 
 
 @intrinsic
+def recast(_: Any, source: Any, like: Any) -> Any:
+    """A flat array's memory as an array of another's type. numba's `view` is slow to compile, and strict."""
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        old, target = (
+            context.make_array(source)(context, builder, args[0]),
+            context.make_array(like)(context, builder),
+        )
+        size = old.itemsize.type(context.get_abi_sizeof(context.get_data_type(like.dtype)))
+        count = builder.udiv(builder.mul(old.nitems, old.itemsize), size)
+        data = builder.bitcast(old.data, target.data.type)
+        context.populate_array(
+            target, data=data, shape=[count], strides=[size], itemsize=size, meminfo=old.meminfo
+        )
+        return imputils.impl_ret_borrowed(context, builder, like, target._getvalue())
+
+    return like(source, like), lower
+
+
+@intrinsic
 def fields_of(_: Any, kind: Any) -> Any:
     """A tuple of a struct's fields, in the order of their declaration."""
     together = types.Tuple(list(kind.field_dict.values()))

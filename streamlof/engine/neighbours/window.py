@@ -48,7 +48,7 @@ def new_window(size: int, metric: int, splitter: float) -> Window:
 @allocator
 def drop_graph(window: Window) -> None:
     if window.built:
-        window.graph = new(Graph)
+        window.graph = new(Window).graph  # none at all: even an empty one is large
         window.built = False
 
 
