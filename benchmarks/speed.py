@@ -36,10 +36,10 @@ from timing import (
 )
 
 import streamlof
-from streamlof import LocalOutlierFactor, NaturalNeighbors, PerKey, StreamLOF
+from streamlof import LocalOutlierFactor, Monitor, NaturalNeighbors, PerKey, StreamLOF
 
 DETECTORS = LocalOutlierFactor, NaturalNeighbors, StreamLOF
-MODELS = (*DETECTORS,)
+MODELS = *DETECTORS, Monitor
 TREES = "HalfSpaceTrees"
 
 
@@ -67,6 +67,8 @@ def headline():
         "StreamLOF, `score_one` and `learn_one`": (score_then_learn(StreamLOF()), rows),
         "StreamLOF, `detect_one`": (each(StreamLOF().detect_one), rows),
         "StreamLOF, `detect_many`": (StreamLOF().detect_many, X),
+        "Monitor, `detect_one`": (each(Monitor().detect_one), rows),
+        "Monitor, `detect_many`": (Monitor().detect_many, X),
         "LocalOutlierFactor, `detect_many`, window 10,000": (LocalOutlierFactor(20, 10_000).detect_many, X),
         TREES: trees,
     }
@@ -221,14 +223,17 @@ def _race_keys(lone, model, call):
 
 def keys():
     table("1,000 keys", "Windows", "Call", "µs a row", "× the cost on one model", "× faster on two cores")
-    for kind in LocalOutlierFactor, StreamLOF:
-        lone, model = kind(), PerKey(kind(), "key")
+    for name, lone, model in [
+        ("LocalOutlierFactor", LocalOutlierFactor(), PerKey(LocalOutlierFactor(), "key")),
+        ("StreamLOF", StreamLOF(), PerKey(StreamLOF(), "key")),
+        ("Monitor", Monitor(), Monitor(PerKey(StreamLOF(), "key"))),
+    ]:
         for windows, calls in ("filling", ["detect_many"]), ("full", ["detect_many", "score_many"]):
             plain, keyed = _keyed_rows(300_000)
             lone.detect_many(plain[:WARM_UP])
             model.detect_many(keyed)
             for call in "detect_one", *calls:
-                line(kind.__name__, windows, f"`{call}`", *_race_keys(lone, model, call))
+                line(name, windows, f"`{call}`", *_race_keys(lone, model, call))
 
 
 SECTIONS = {run.__name__: run for run in (headline, interfaces, shapes, whole_windows, single_calls, keys)}
