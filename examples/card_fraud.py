@@ -1,59 +1,44 @@
-"""Card purchases, each judged by its card's habits. Run: python examples/card_fraud.py
+"""A fraud team's two months: a queue of alerts each day, and chargebacks a week late.
 
-Most frauds here are many times the card's usual amount. One is a burst of ordinary-sized purchases,
-which only the time since the card's last purchase gives away.
+python examples/card_fraud.py
 """
 
-import itertools
-from datetime import datetime, timedelta
-from typing import Any
-
 import numpy as np
-from card_events import card_events
+import pyarrow as pa
+from card_payments import FIELDS, card_payments, days_of
 
-from streamlof import Detection, Fields, PerKey, StreamLOF
+from streamlof import Entities, Fields, StreamLOF
 
-EVENTS, CARDS, TOP = 20_000, 100, 50
-BURST, BURST_STEP = 20, timedelta(seconds=3)
-
-
-def burst_after(events: list[dict[str, Any]], card: str) -> list[dict[str, Any]]:
-    """The card's own latest purchases, made again within a minute."""
-    start = datetime.fromisoformat(events[-1]["time"])
-    own = [event for event in events if event["card"] == card][-BURST:]
-    return [
-        event | {"id": f"burst-{number}", "time": (start + (number + 1) * BURST_STEP).isoformat()}
-        for number, event in enumerate(own)
-    ]
+LABEL_DELAY, WARM_UP = 7, 21  # days
+BUDGET = 0.01  # the share of payments that analysts can review
 
 
-def describe(event: dict[str, Any], found: Detection) -> str:
-    feature, _, *values = found.reasons[0]
-    observed, expected = (f"{value:,.2f}" if isinstance(value, float) else value for value in values)
-    return (
-        f"  {event['id']} on {event['card']} scores {found.score:.1f}: {feature} {observed}, not {expected}"
-    )
+def review(days: list[pa.Table], labelled: bool) -> None:
+    model = Entities(StreamLOF(fields=Fields(time="time"), contamination=BUDGET), keys=["card", "terminal"])
+    found = []
+    for today, payments in enumerate(days):
+        if labelled and today >= LABEL_DELAY:
+            settled = days[today - LABEL_DELAY]
+            model.learn_labels(settled.select(FIELDS), settled["fraud"])
+        found.append(model.detect_many(payments.select(FIELDS)))
 
-
-def main() -> None:
-    labelled = list(itertools.islice(card_events(cards=CARDS), EVENTS))
-    events, is_fraud = [event for event, _ in labelled], np.array([fraud for _, fraud in labelled])
-    model = PerKey(StreamLOF(fields=Fields(time="time", gap=True)), key="card")
-
-    found = model.detect_many(events)
-    top = np.argsort(-found.score)[:TOP]
-    print(f"{is_fraud[top].sum()} of the top {TOP} alerts are frauds")
-    for row in top[:3]:
-        print(describe(events[row], found[row]))
-    print(f"{found.is_outlier[is_fraud].mean():.0%} of frauds are flagged")
-    print(f"{found.is_outlier[~is_fraud].mean():.2%} of honest purchases are flagged")
-
-    burst = burst_after([event for event, fraud in labelled if not fraud], card="c7")
-    found = model.detect_many(burst)
-    print(f"{found.is_outlier.sum()} of {BURST} ordinary-sized purchases in one minute are flagged")
-    for row in np.flatnonzero(found.is_outlier)[:3]:
-        print(describe(burst[row], found[row]))
+    queues = [day.is_outlier for day in found[WARM_UP:]]
+    flagged, cause = np.concatenate(queues), pa.concat_tables(days[WARM_UP:])["cause"].to_numpy()
+    fewest, most = np.percentile([queue.sum() for queue in queues], [10, 90])
+    print(f"  {fewest:.0f} to {most:.0f} alerts on most days")
+    print(f"  {np.mean(cause[flagged] != ''):.0%} of alerts are fraud")
+    print(f"  {flagged[cause == 'card'].mean():.0%} of payments with stolen cards are flagged")
+    print(f"  {flagged[cause == 'terminal'].mean():.0%} of frauds at compromised terminals are flagged")
+    top = sorted((alert for day in found[-3:] for alert in day), key=lambda alert: -alert.score)[:40]
+    for reason in {
+        alert.reasons[0].entity[0]: alert.reasons[0] for alert in top[::-1] if alert.reasons
+    }.values():
+        print(f"  For example, {reason}")
 
 
 if __name__ == "__main__":
-    main()
+    days = days_of(card_payments())
+    print("With no labels:")
+    review(days, labelled=False)
+    print("With labels a week late:")
+    review(days, labelled=True)

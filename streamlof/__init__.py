@@ -7,6 +7,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from streamlof.detectors.entities import Entities as Entities
     from streamlof.detectors.lof import LocalOutlierFactor as LocalOutlierFactor
     from streamlof.detectors.monitor import Monitor as Monitor
     from streamlof.detectors.natural_neighbors import NaturalNeighbors as NaturalNeighbors
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from streamlof.io.errors import InputError as InputError
     from streamlof.io.stream import read as read
     from streamlof.reports.api import report as report
+    from streamlof.risk.reasons import EntityReason as EntityReason
     from streamlof.snapshots import load as load
     from streamlof.state.records import Checkpoint as Checkpoint
     from streamlof.streams.results import Detection as Detection
@@ -35,6 +37,8 @@ _MODULES = {
     "Checkpoint": "state.records",
     "Detection": "streams.results",
     "Detections": "streams.results",
+    "Entities": "detectors.entities",
+    "EntityReason": "risk.reasons",
     "Fields": "fields.settings",
     "Incident": "incidents.notices",
     "InputError": "io.errors",

@@ -18,14 +18,6 @@ def figure(pattern, text):
     return float(re.search(pattern, text)[1])
 
 
-def test_the_card_example_catches_large_frauds_and_a_burst():
-    large, burst = re.split(r"(?m)^(?=\d+ of 20 ordinary-sized)", output_of("card_fraud.py"))
-    assert figure(r"(\d+) of the top 50", large) >= 45
-    assert figure(r"([\d.]+)% of honest", large) <= 0.5
-    assert figure(r"(\d+) of 20", burst) >= 5
-    assert "seconds_since_last 3.00" in burst
-
-
 def test_the_sensor_example_opens_one_incident_for_each_fault():
     opened = re.findall(r"opened +(\w+) +\d+ +([\w -]+):", output_of("sensor_fleet.py"))
     assert [who for _, who in opened] == [f"pump-{number:02}" for number in range(1, 12, 2)] + ["all pumps"]

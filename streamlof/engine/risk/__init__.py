@@ -1,0 +1,1 @@
+"""Entities' kernels: habits, runs, what fraud looks like, and the risk that labels leave on an entity."""

@@ -1,0 +1,1 @@
+"""Entities' stage of the pipeline, with its labels, reasons and incidents."""
