@@ -69,8 +69,9 @@ def model_for(request: Request, saved: Any, reader: Reader, preview: Preview) ->
     try:
         _retune(model, options)
     except streamlof.SnapshotError as error:
+        problem = str(error).replace(" and is now ", ", not ")
         raise InputError(
-            f"--state {request.state}: {error}. "
+            f"--state {request.state}: {problem}. "
             "That needs new learning: leave the option out, or name another file."
         ) from None
     _check_learnt_columns(model, f"--state {request.state}", reader)

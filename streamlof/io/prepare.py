@@ -16,7 +16,7 @@ from streamlof.io.options import MARKS, ReadOptions
 from streamlof.io.reading.batch import MAX_COLUMNS, InputBatch, Reader, Record, as_text
 from streamlof.io.reading.cells import is_quantity
 from streamlof.io.spelling.numbers import NumberColumn, settle_mark, spells_numbers
-from streamlof.io.times import Times
+from streamlof.io.times import Times, disorder
 
 _TOTALS = r"(?i)^\s*((grand |sub-?)?totals?|sum|summe|gesamt|average|avg|mean|min(imum)?|max(imum)?)\s*:?\s*$"
 _FIRST_VALUES = 20
@@ -69,6 +69,7 @@ class Preparer:
         samples = preview.samples if reader.has_records else {}
         self._quantities = [name for name, sample in samples.items() if _has_units(sample)]  # JSON's text
         self._noted: set[str] = set()
+        self._is_first = True
 
     @property
     def decimal_comma(self) -> bool:
@@ -99,31 +100,37 @@ class Preparer:
             batch.errors |= dict.fromkeys(pc.indices_nonzero(captions).to_pylist(), "a totals row, not data")
 
     def _read_times(self, batch: InputBatch) -> pa.Array | None:
-        """Times that nobody asked for cost a note if they cannot be read, and never a row."""
+        """Times that nobody asked for cost a note if they are of no use, and never a row."""
         if self.times is None:
             return None
         try:
             times = self.times.read(batch)
+            if self._is_first and (problem := disorder(times)):
+                problem = f"{self.times.name!r} {problem}, and rows are scored in the order of the input."
+                if not self.needs_times:
+                    raise InputError(problem)
+                self._note("order", problem)
         except InputError as error:
             if self.needs_times:
                 raise
             self._kept.discard(self.times.name)
             self.times = None
-            self._note("time", Message("The times are not used. ", error.message))
+            self._note("unused", Message("The times are not used. ", error.message))
             return None
-        if not times.null_count:
-            return times
-        written = self.times.text(batch)
-        for index in pc.indices_nonzero(times.is_null()).to_pylist():
-            text = written[index].as_py()
+        self._is_first = False
+        if times.null_count:
+            self._mark_timeless(batch, self.times, pc.indices_nonzero(times.is_null()).to_pylist())
+        return times
+
+    def _mark_timeless(self, batch: InputBatch, times: Times, rows: list[int]) -> None:
+        for index, text in zip(rows, times.text(batch).take(rows).to_pylist(), strict=True):
             problem = f"{text!r} is not a time" if present([text]) else "the time is missing"
             if not self._fields.time and index not in batch.errors:
                 self._note(
                     "time", f"{batch.where(index)}: {problem}. Such rows are taken to follow the one before."
                 )
             elif present([text]):
-                batch.errors.setdefault(index, f"field {self.times.name!r}: {problem}")
-        return times
+                batch.errors.setdefault(index, f"field {times.name!r}: {problem}")
 
     def _note(self, subject: str, note: str) -> None:
         if subject not in self._noted:
@@ -240,7 +247,8 @@ class Preparer:
         numbers = column.read(text, batch.origin.units.get(name, ""), settle, refuse)
         if column.converted:
             self._note(
-                name, f"{name!r} is read in {column.unit}; values in {column.converted} are converted."
+                f"unit of {name}",
+                f"{name!r} is read in {column.unit}; values in {column.converted} are converted.",
             )
         return numbers
 

@@ -15,6 +15,7 @@ from streamlof.io.spelling.dates import TimeColumn
 
 _UTC = pa.timestamp("us", "UTC")
 _NO_ZONE = r"^\d{4}-\d\d-\d\d([T ][\d:.,]+)?$"
+_STEPS_BACK = 10
 _OFFSET = re.compile(r"(?:GMT|UTC) ?([-+])(\d\d?):?(\d\d)?")
 
 
@@ -95,3 +96,16 @@ def _seconds(times: pa.Array) -> NDArray[np.float64]:
 def seconds_of(times: pa.Array) -> NDArray[np.float64]:
     """Epoch seconds, NaN for null."""
     return times.cast(pa.int64()).to_numpy(False) / 1e6
+
+
+def disorder(times: pa.Array) -> str | None:
+    """How times fail to follow the rows, as birthdays do. Lagging clocks and one key after another pass."""
+    seconds = seconds_of(times.drop_null())
+    steps = np.diff(seconds)
+    back, forth = np.sum(steps < 0), np.sum(steps > 0)
+    if back < max(_STEPS_BACK, forth / 2):
+        return None
+    if back > _STEPS_BACK * forth:
+        return "runs backwards"
+    ranks = np.argsort(np.argsort(seconds, kind="stable"))
+    return "is in no order" if np.corrcoef(ranks, np.arange(len(ranks)))[0, 1] < 0.5 else None

@@ -95,6 +95,15 @@ def test_dates_that_read_two_ways_cost_a_warning(score, pump, as_csv):
     assert "row 2,001  flow" in result.err
 
 
+@pytest.mark.parametrize(("step", "said"), [(-1, "runs backwards"), (1009, "is in no order")])
+def test_times_that_do_not_follow_the_rows_are_not_used(score, pump, as_csv, step, said):
+    rows = [row | {"time": pump[index * step % 2400]["time"]} for index, row in enumerate(pump)]
+    result = score(as_csv(rows))
+    assert f"The times are not used. 'time' {said}" in result.err
+    assert "row 2,001  flow" in result.err
+    assert said in score(as_csv(rows), "--gap").err
+
+
 def test_a_frozen_model_still_pages(score, pump, as_csv):
     score(as_csv(pump[:1900]), "--state", "model")
     score(as_csv(pump[1900:]), "--state", "model", "--no-learn", "--incidents", "notices.jsonl")

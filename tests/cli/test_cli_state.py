@@ -29,9 +29,9 @@ def test_no_learn(score, readings, as_csv, tmp_path):
 @pytest.mark.parametrize(
     ("flags", "said"),
     [
-        ("--window 200", "window_size was 100 and is now 200"),
-        ("--key site", "was StreamLOF and is now PerKey"),
-        ("--neighbors 5", "was StreamLOF and is now LocalOutlierFactor"),
+        ("--window 200", "window_size was 100, not 200"),
+        ("--key site", "was StreamLOF, not PerKey"),
+        ("--neighbors 5", "was StreamLOF, not LocalOutlierFactor"),
         ("--log flow --threshold 3", "log was []"),
     ],
 )
