@@ -29,7 +29,10 @@ def held_after(*steps):
 
 
 def growth(model, event):
-    """The bytes gained over a second stretch of rows, half of them given one by one."""
+    """The bytes gained over a third stretch of rows, half of them given one by one.
+
+    By then the bounded cache of texts is full.
+    """
     rng = np.random.default_rng(0)
 
     def feed():
@@ -38,8 +41,8 @@ def growth(model, event):
             for _ in range(100):
                 model.detect_one(event(rng))
 
-    first, second = held_after(feed, feed)
-    return second - first
+    _, second, third = held_after(feed, feed, feed)
+    return third - second
 
 
 def reading(rng):
