@@ -161,3 +161,80 @@ def test_resets_in_any_batches_equal_the_loop(name, keyed, form):
     found = [model.detect_many(form(events[cut]), errors="mark") for cut in random_cuts(rng, len(events))]
     assert [row for part in found for row in part if not np.isnan(row.score)] == expected
     assert len(expected) < len(events) and model.save() == lone.save()
+
+
+DAY = 86_400
+
+
+def steady(first, count, keys=1, **more):
+    return [{"at": NOW + i, "key": i % keys, "x": i * i % 11, **more} for i in range(first, first + count)]
+
+
+def watched(keys=0):
+    model = LocalOutlierFactor(2, window_duration=300, fields=Fields(time="at", ignore="key", gap=True))
+    model = PerKey(model, "key", max_idle=7 * DAY) if keys else model
+    model.learn_many(steady(0, 1000, keys or 1))
+    return model
+
+
+def gap_of(model, x):
+    return next(reason.observed for reason in model.explain_one(x) if reason.feature == "seconds_since_last")
+
+
+@pytest.mark.parametrize(
+    "wrong",
+    [
+        [NOW + 30 * DAY],
+        [NOW + 2000, NOW + 2001],
+        [0, 1, 2, 3, 4],
+        range(50),
+        [NOW - 30 * DAY + i for i in range(50)],
+    ],
+    ids=["a month ahead", "minutes ahead", "1970", "1970 for long", "a month behind"],
+)
+def test_a_wrong_clock_empties_no_window_and_stops_no_expiry(wrong):
+    model = watched()
+    model.detect_many([{"at": t, "x": 1} for t in wrong], errors="mark")
+    model.learn_many(steady(1000, 5))
+    assert held(model) >= 295 and model.now == NOW + 1004
+    assert gap_of(model, steady(1007, 1)[0]) == 3
+    model.learn_many(steady(1005, 400))
+    assert held(model) == 300
+
+
+def test_a_wrong_first_row_is_outvoted():
+    model = watched().clone()
+    model.learn_many([{"at": NOW + 30 * DAY, "x": 1}, *steady(0, 1000)])
+    assert (held(model), model.now) == (300, NOW + 999)
+
+
+@pytest.mark.parametrize("offset", [30 * DAY, 2 * YEAR, -NOW])
+def test_one_key_cannot_move_the_clock_for_the_others(offset):
+    model = watched(keys=5)
+    model.detect_many([x | {"key": "odd", "at": x["at"] + offset} for x in steady(1000, 500)], errors="mark")
+    assert model.now == NOW + 999
+    model.learn_many(steady(1000, 5, keys=5))
+    assert [len(model.window_scores(key)) for key in (*range(5), "odd")] == [60] * 5 + [300]
+
+
+def test_a_key_whose_clock_is_always_ahead_keeps_its_gap_and_its_expiry():
+    model = watched(keys=5)
+    rows = [x | {"at": x["at"] + 30 * DAY * (x["key"] == 0)} for x in steady(1000, 1006, keys=5)]
+    model.learn_many(rows[:-1])
+    assert gap_of(model, rows[-1]) == 5 and 59 <= len(model.window_scores(0)) <= 62 and len(model.keys) == 5
+
+
+@pytest.mark.parametrize("keys", [0, 3])
+def test_a_real_pause_expires_rows_and_loses_none(keys):
+    model = watched(keys and 5)
+    found = model.detect_many(steady(30 * DAY, 9, keys or 1))
+    assert held(model) == 9 and found.ready[0] and model.now == NOW + 30 * DAY + 8
+    assert not keys or model.keys == ["0", "1", "2"]
+
+
+def test_the_one_key_that_returns_after_a_pause_expires_its_own_rows():
+    model = watched(keys=5)
+    model.learn_many(steady(30 * DAY, 9))
+    assert len(model.window_scores(0)) == 9 and len(model.keys) == 5
+    model.learn_one(steady(30 * DAY + 9, 1, key=1)[0])
+    assert model.keys == ["0", "1"]

@@ -1,5 +1,7 @@
 """One model for each key: routing, the shared model, eviction, checkpoints, memory and threads."""
 
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numba
@@ -224,3 +226,72 @@ def test_threads_may_share_a_model():
 
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(feed, range(4))) == [expected[rows[:, 0] == key].tolist() for key in range(4)]
+
+
+def test_an_established_key_outlives_a_flood_of_keys_seen_once():
+    model = small(max_keys=100)
+    visit(model, ["old"] * 300 + list(range(20_000)))
+    assert "old" in model.keys and model.keys[-1] == "19999"
+
+
+def test_new_keys_replace_established_ones_that_are_long_gone():
+    model = small(max_keys=20)
+    visit(model, [*range(20)] * 400 + [*range(20, 40)] * 200)
+    assert sorted(map(int, model.keys)) == [*range(20, 40)]
+
+
+@pytest.mark.parametrize("share", [0.001, 0.02])
+@pytest.mark.parametrize("name", ["lof", "stream"])
+def test_contamination_is_a_share_of_all_keys_rows(name, share):
+    rng = np.random.default_rng(0)
+    cards = (600 * rng.random(50_000) ** 2).astype(int)
+    X = np.c_[cards, rng.lognormal(cards % 4, 0.6), rng.normal(size=len(cards))]
+    found = PerKey(DETECTORS[name](contamination=share), 0).detect_many(X)
+    assert share / 1.5 < found.is_outlier.mean() < share * 1.5
+    assert np.array_equal(found.is_outlier, found.ready & (found.score > found.threshold))
+    assert all(found.reasons[found.is_outlier])
+
+
+@pytest.mark.parametrize("form", [list, pd.DataFrame])
+def test_a_key_of_several_fields(form):
+    pairs = [("north", 1), ("north", 2), ("north,1", ""), ("south", 1)]
+    rows = [{"site": site, "pump": pump, "x": i * i % 11} for i in range(9) for site, pump in pairs]
+    model = PerKey(LocalOutlierFactor(2), ["site", "pump"])
+    assert model.detect_many(form(rows), errors="mark").error_field.tolist() == [None, None, "pump", None] * 9
+    model = load(model.save())
+    assert model.keys == [("north", "1"), ("north", "2"), ("south", "1")]
+    assert model.window_outliers(1, ("south", 1))[0].row.items() >= {"site": "south", "pump": "1"}.items()
+    model.forget(("north", 2))
+    assert len(model.keys) == 2 and model.roles == {"pump": "key", "site": "key", "x": "number"}
+    with pytest.raises(ValueError, match=r"tuple \(site, pump\)"):
+        model.forget("north")
+
+
+def test_a_seed_gives_up_its_keys_one_at_a_time():
+    seed, model = small(), small()
+    visit(seed, "ab" * 9)
+    shared, keys, _ = seed.checkpoint()
+    model.restore(shared, {}, partial=True)
+    model.adopt({"b": keys["b"]})
+    assert model.keys == list(model.checkpoint().changed) == ["b"]
+    assert model.score_one({"key": "b", "x": 3}) == seed.score_one({"key": "b", "x": 3})
+
+
+FORK_WHILE_SCORING = """
+import os, threading, numpy as np, streamlof
+model, X = streamlof.StreamLOF(), np.random.default_rng(0).normal(size=(5000, 3))
+model.learn_many(X)
+def score():
+    while True:
+        model.detect_many(X)
+threading.Thread(target=score, daemon=True).start()
+for _ in range(5):
+    if not (child := os.fork()):
+        os._exit(int(not model.detect_many(X[:9]).ready.all()))
+    assert os.waitpid(child, 0)[1] == 0
+os._exit(0)
+"""
+
+
+def test_a_fork_while_another_thread_scores():
+    assert subprocess.run([sys.executable, "-c", FORK_WHILE_SCORING], timeout=200).returncode == 0

@@ -102,8 +102,8 @@ class Jury:
         evidence.counted = max(given, evidence.counted)
         return evidence
 
-    def turn(self, field: Field) -> None:
-        """Give the key the other role. The field takes it too, once two keys in three have."""
+    def turn(self, field: Field) -> Field:
+        """Give the key the other role, and return the field in it. Two keys in three make it the usual one."""
         schema, dispute, evidence = self._schema, self._dispute(field), self._evidence(field)
         if dispute.twin is None:
             dispute.twin = Field(field.name, _other(field.role), field.numbered, inferred=True)
@@ -122,6 +122,7 @@ class Jury:
         if dispute.votes <= 0:
             dispute.twin, schema.due = None, 0
         schema.revised()
+        return twin if was_usual else field
 
     def weigh_refusal(self, field: Field, value: Any) -> None:
         """Take a value that made its row bad."""

@@ -1,4 +1,4 @@
-"""Reading one row. `read` changes nothing, so a bad row teaches no value; `learn` takes what was read."""
+"""Reading one row. It changes nothing, so a bad row teaches no value."""
 
 import math
 import operator
@@ -9,10 +9,9 @@ import msgspec
 
 from streamlof.errors import BadRow
 from streamlof.fields.field import Field
-from streamlof.fields.keying import Keying, key_number, value_of
-from streamlof.fields.layout import name_order
+from streamlof.fields.keying import Keying, value_of
 from streamlof.fields.nesting import Numbered, flatten
-from streamlof.fields.roles import Jury, Witness, opens_with_words, role_for
+from streamlof.fields.roles import Witness, opens_with_words, role_for
 from streamlof.fields.schema import MOST_FEATURES, Schema
 from streamlof.fields.values import (
     CARRIED,
@@ -76,7 +75,7 @@ class RowReader:
         witness_of: Callable[[Row], tuple[Witness | None, int]],
     ) -> None:
         """`witness_of` gives a row's key, if the stream knows it, and how many keys the stream has had."""
-        self.schema, self.keyings, self._witness_of = schema, keyings, witness_of
+        self.schema, self.keyings, self.witness_of = schema, keyings, witness_of
         self.time = None if schema.settings.time is None else str(schema.settings.time)
         self.needs_time = needs_time or self.time is not None
         self._key_fields = [name for keying in keyings for name in keying.fields]
@@ -191,14 +190,14 @@ class RowReader:
         if field.role == "gap":
             raise ValueError("that is the name of the gap, which is worked out from the times")
         twin, own = field.twin, field
-        if twin and role_for(field, self._witness_of(row)[0]) != field.role:
+        if twin and role_for(field, self.witness_of(row)[0]) != field.role:
             own = twin
         try:
             coordinates = own.encode(value, lessons.strangers)
         except ValueError:
             if not field.inferred or None in row.keys[:1]:
                 raise
-            witness, keys = self._witness_of(row)
+            witness, keys = self.witness_of(row)
             if not (witness is None and is_word(value) and opens_with_words(field, keys)):
                 lessons.refused.append((field, value))
                 raise
@@ -264,57 +263,3 @@ class RowReader:
             "to mix arrays with named rows, name the columns in Fields(features=...)",
             min(named),
         )
-
-    def learn(self, row: Row, lessons: Lessons) -> list[int]:
-        """Take in a good row, whose key the stream knows by now. It gets the values of its new fields.
-
-        Return the ids of the columns that its key's model must lose, once that has had the row.
-        """
-        schema, strangers = self.schema, lessons.strangers
-        schema.count_rows(1)
-        for field in lessons.given:
-            field.count, field.last = field.count + 1, schema.rows
-        if not (lessons.new or lessons.weighed or lessons.openings or strangers):
-            return []
-        jury, named = Jury(schema, *self._witness_of(row)), list(lessons.given)
-        firsts = {field.name: value for field, value in lessons.new}
-        newcomers = sorted((field for field, _ in lessons.new), key=lambda field: name_order(field.name))
-        for field in schema.admit(newcomers) if newcomers else ():
-            row.values += field.encode(firsts[field.name], strangers)
-            named.append(field)
-        for field, value in sorted(lessons.openings, key=lambda lesson: name_order(lesson[0].name)):
-            jury.turn(field)
-            text = (
-                schema.fields[field.name].twin
-                if schema.fields[field.name] is field
-                else schema.fields[field.name]
-            )
-            assert text is not None
-            row.values += [math.nan] * (schema.width - len(row.values))
-            (row.values[text.column],) = text.encode(value, strangers)
-            named.append(text)
-        giver = key_number(row.keys[0] or "") if row.keys else 0
-        for field in named if strangers else ():
-            for own in field, field.twin:
-                if own and own.has_room_for_names:
-                    own.remember(row.values[own.column], strangers, giver)
-        on_trial = [(f, v) for f, v in lessons.new if f.trial is not None and schema.fields.get(f.name) is f]
-        for field, value in sorted(lessons.weighed + on_trial, key=lambda lesson: name_order(lesson[0].name)):
-            self._weigh(jury, row, field, value)
-        row.values += [math.nan] * (schema.width - len(row.values))
-        return jury.dropped
-
-    def _weigh(self, jury: Jury, row: Row, field: Field, value: Any) -> None:
-        if field.trial is not None or field.role == "counter":
-            jury.weigh_trial(field, value, row.values[field.column] if field.width else 0.0)
-        is_category = field.width and role_for(field, self._witness_of(row)[0]) == "category"
-        if is_category and self.schema.fields[field.name] is field and self.counts_against(field, value):
-            jury.weigh_number(field, value)
-
-    def learn_refusals(self, row: Row, lessons: Lessons) -> list[int]:
-        """Take in a bad row, as evidence alone. Return what `learn` does."""
-        self.schema.count_plain_rows()
-        jury = Jury(self.schema, *self._witness_of(row))
-        for field, value in sorted(lessons.refused, key=lambda lesson: name_order(lesson[0].name)):
-            jury.weigh_refusal(field, value)
-        return jury.dropped

@@ -9,6 +9,7 @@ from streamlof.engine import clock
 from streamlof.engine.clock import CLOCK, ROWS_TO_CONFIRM, WILD
 from streamlof.errors import BadRow
 from streamlof.fields.keying import key_number
+from streamlof.fields.learning import learn, learn_refusals
 from streamlof.fields.rows import Row, RowReader
 from streamlof.fields.schema import Schema, SchemaState
 from streamlof.state.records import Section, require
@@ -77,7 +78,7 @@ class Intake:
         if row.lessons is None:
             self.schema.rows += 1
         else:
-            row.dropped = self.reader.learn(row, row.lessons)
+            row.dropped = learn(self.reader, row, row.lessons)
         return row
 
     def keep_time(self, row: Row) -> None:
@@ -99,8 +100,7 @@ class Intake:
             ]
             row.entries = [entry and table.mark(entry) for table, entry in known]
         if row.lessons is not None and row.lessons.refused:
-            row.dropped = self.reader.learn_refusals(row, row.lessons)
-            row.values += [math.nan] * (self.schema.width - len(row.values))
+            row.dropped = learn_refusals(self.reader, row, row.lessons)
         return row
 
     def pass_time(self, time: float) -> None:

@@ -74,7 +74,8 @@ class KeyTable:
         self.serial += 1
         if doubt == CONFIRMING:  # the rows that announced the jump came after it
             for earlier in itertools.islice(reversed(self.entries.values()), ROWS_TO_CONFIRM - 1):
-                self.mark(earlier).seen_at = elapsed
+                if earlier.serial > self.serial - ROWS_TO_CONFIRM:
+                    self.mark(earlier).seen_at = elapsed
         if key is None:
             return None
         entry = self.entries.get(key)

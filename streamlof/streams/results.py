@@ -122,6 +122,7 @@ class Detections:
     ) -> None:
         self._works, self._explainers, self.roles = works, explainers, roles
         self.fields, self.key_fields = plan.fields, tuple(n for keying in plan.keyings for n in keying.fields)
+        self.keyings, self.watched = plan.keyings, plan.watched
         self._verdicts = joined(works, "verdicts")
         self.score, self.threshold, self.times = (
             joined(works, name) for name in ("scores", "thresholds", "times")

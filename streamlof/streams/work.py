@@ -48,7 +48,7 @@ class BoundJob:
         self.blame, self.expected = np.zeros((2, count if explained else 0, len(offer.columns)))
 
     def route(self, entries: list[Entry], runs: np.ndarray, slots: int) -> None:
-        """`runs` has each row's place in `entries`, or -1. A key takes all its rows at once, for the cache."""
+        """`runs` has each row's place in `entries`, or -1. For the cache, a key takes its rows at once."""
         self.entries, self.runs, self.slots = entries, runs, slots
         sizes = np.bincount(runs + 1, minlength=len(entries) + 1)
         narrow = (runs + 1).astype(np.min_scalar_type(len(entries)))  # NumPy sorts 16 bits by radix
