@@ -134,6 +134,11 @@ def test_three_that_agree_reset_the_clock_even_across_saves(jump, kept, learn):
     assert held(model) == 1
 
 
+def test_a_wild_timestamp_costs_no_row_where_nothing_depends_on_time():
+    found = LocalOutlierFactor(2).detect_many(np.eye(9), [NOW, NOW + 1, 0, *[NOW + 2] * 6])
+    assert found.times[:4].tolist() == [NOW, NOW + 1, NOW + 1, NOW + 2]
+
+
 def test_keys_share_one_clock():
     model = PerKey(DETECTORS["lof"](), "key", max_idle=60)
     model.learn_one({"key": "a", "x": 1}, NOW)

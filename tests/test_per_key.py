@@ -189,10 +189,10 @@ def graph_bytes(model):
 @pytest.mark.parametrize("name", MAIN_DETECTORS)
 def test_the_budget_for_graphs_holds_and_changes_no_bit(name, budget, monkeypatch):
     rows = fleet(2500, 40)
-    roomy, tight = (PerKey(DETECTORS[name](), 0, max_keys=35) for _ in range(2))
+    roomy = PerKey(DETECTORS[name](), 0, max_keys=35)
     expected = bits(roomy.detect_many(rows))
     monkeypatch.setattr(scoring, "GRAPH_BYTES", budget)
-    found = []
+    tight, found = roomy.clone(), []
     for part in np.array_split(rows, 10):
         found += bits(tight.detect_many(part[:-30]))
         found += bits(tight.detect_one(dict(enumerate(row))) for row in part[-30:])

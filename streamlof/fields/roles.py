@@ -103,7 +103,7 @@ class Jury:
         return evidence
 
     def turn(self, field: Field) -> Field:
-        """Give the key the other role, and return the field in it. Two keys in three make it the usual one."""
+        """Give the key the other role, and return the field in it. Two keys in three make it usual."""
         schema, dispute, evidence = self._schema, self._dispute(field), self._evidence(field)
         if dispute.twin is None:
             dispute.twin = Field(field.name, _other(field.role), field.numbered, inferred=True)
@@ -185,7 +185,7 @@ class Jury:
             self._weigh_another_kind(field, role)
             return
         seen = field.trial
-        seen.append(coordinate if field.width else 0.0)
+        seen.append(float(coordinate) if field.width else 0.0)
         if field.role == "number" and len(seen) == _COUNTER_TRIAL and self._is_counter(field, seen):
             self._replace(field, "counter").previous = coordinate
         elif len(seen) == (_COUNTER_TRIAL if field.role == "number" else _TRIAL):

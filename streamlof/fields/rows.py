@@ -1,7 +1,6 @@
 """Reading one row. It changes nothing, so a bad row teaches no value."""
 
 import math
-import operator
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -11,6 +10,7 @@ from streamlof.errors import BadRow
 from streamlof.fields.field import Field
 from streamlof.fields.keying import Keying, value_of
 from streamlof.fields.nesting import Numbered, flatten
+from streamlof.fields.plain import plain_reader
 from streamlof.fields.roles import Witness, opens_with_words, role_for
 from streamlof.fields.schema import MOST_FEATURES, Schema
 from streamlof.fields.values import (
@@ -22,6 +22,7 @@ from streamlof.fields.values import (
     is_missing,
     is_word,
     looks_numeric,
+    may_spell_a_number,
     names_a_time,
     names_an_id,
     shown,
@@ -58,10 +59,6 @@ class Row(msgspec.Struct, gc=False):
     dropped: Sequence[int] = ()
 
 
-def _getter(names: Sequence[Any]) -> Callable[[Any], tuple[Any, ...]]:
-    return operator.itemgetter(*names) if len(names) > 1 else lambda x: tuple([x[name] for name in names])
-
-
 def _blamed(name: str | None, error: ValueError) -> BadRow:
     return BadRow(f"{'t' if name is None else f'field {shown(str(name))}'}: {error}", name)
 
@@ -79,49 +76,34 @@ class RowReader:
         self.time = None if schema.settings.time is None else str(schema.settings.time)
         self.needs_time = needs_time or self.time is not None
         self._key_fields = [name for keying in keyings for name in keying.fields]
-        self._has_context = bool(keyings) or self.needs_time
-        self._revision = -1
+        self.has_context = bool(keyings) or self.needs_time
+        self._no_keys, self._revision = (None,) * len(keyings), -1
 
     def _plan_shortcut(self) -> None:
-        """When every feature is a settled number, `read` fetches them all in one call."""
-        schema, fields = self.schema, self.schema.fields.values()
-        numbers = sorted(
-            (f for f in fields if f.role == "number" and not f.durations), key=lambda f: f.column
-        )
-        settled = all(field.trial is None and field.role != "counter" for field in fields)
-        plain = numbers and settled and len(numbers) == schema.width
-        self._revision, self._shortcut_size = schema.revision, len(fields) if plain else -1
-        self._get_numbers = _getter([field.label for field in numbers])
-        self._other_names = frozenset(field.label for field in fields if field.role != "number")
+        schema = self.schema
         schema.count_plain_rows()
-        schema.plain = numbers
+        schema.plain, self.read_plain = plain_reader(schema)
+        self._revision = schema.revision
 
     def read(self, x: Any, t: Any, timed: bool) -> Row:
         """A bad row has an `error`, and whatever could be read. Only if `timed` may it need a time."""
         if self._revision != self.schema.revision:
             self._plan_shortcut()
-        if type(x) is dict and len(x) == self._shortcut_size:
-            try:
-                numbers = self._get_numbers(x)
-                if math.hypot(*numbers) <= LARGEST and (
-                    not self._other_names or x.keys() >= self._other_names
-                ):
-                    row = Row(numbers)
-                    if t is not None or self._has_context:
-                        self._read_context(row, x, t, timed)
-                    return row
-            except (KeyError, TypeError, ValueError, OverflowError):
-                pass  # the long way says what is wrong, if anything is
-        row = Row([math.nan] * self.schema.width, math.nan, [None] * len(self.keyings), Lessons())
+        if self.read_plain and (numbers := self.read_plain(x)):
+            row = Row(numbers)
+            if t is not None or self.has_context:
+                self._read_context(row, x, t, timed)
+            return row
+        row = Row([math.nan] * self.schema.width, math.nan, self._no_keys, Lessons())
         try:
             x = flatten(x, self._opens)
         except BadRow as error:
             row.error = error
             return row
-        if not is_missing(problem := x.get(UNREADABLE)):
+        if UNREADABLE in x and not is_missing(problem := x[UNREADABLE]):
             row.error = BadRow(str(problem))
             return row
-        if t is not None or self._has_context:
+        if t is not None or self.has_context:
             self._read_context(row, x, t, timed)
         self._read_fields(row, x)
         return row
@@ -141,8 +123,9 @@ class RowReader:
                 raise ValueError("the time is missing")
         except ValueError as error:
             row.error = _blamed(name, error)
-        if self.keyings:
-            row.keys = [self._read_key(row, x, keying) for keying in self.keyings]
+        keys = row.keys = []
+        for keying in self.keyings:
+            keys.append(self._read_key(row, x, keying))
 
     def _read_key(self, row: Row, x: Mapping[Any, Any], keying: Keying) -> str | None:
         parts = []
@@ -154,20 +137,32 @@ class RowReader:
                 if not (keying.optional and is_missing(value)):
                     row.error = row.error or _blamed(name, error)
                 return None
-        return keying.join(parts)
+        return parts[0] if len(parts) == 1 else keying.join(parts)
 
     def _read_fields(self, row: Row, x: Mapping[str, Any]) -> None:
         fields, values, lessons, error = self.schema.fields, row.values, row.lessons, None
         assert lessons is not None
+        given = lessons.given
         for name, value in x.items():
             field = fields.get(name)
-            if field is not None and field.trial is None:
-                if field.role == "number":
-                    if type(value) is float and -LARGEST <= value <= LARGEST and field.dispute is None:
-                        values[field.column] = value
-                        lessons.given.append(field)
-                        continue
-                elif field.column < 0 and field.role != "counter":
+            if (
+                field is not None and field.trial is None and field.dispute is None
+            ):  # the usual cases, quickly
+                role, kind = field.role, type(value)
+                if role == "number" and (kind is float or kind is int) and -LARGEST <= value <= LARGEST:
+                    values[field.column] = value
+                    given.append(field)
+                    continue
+                if (
+                    role == "category"
+                    and kind is str
+                    and value in field.codes
+                    and not may_spell_a_number(value)
+                ):
+                    values[field.column] = field.codes[value]
+                    given.append(field)
+                    continue
+                if field.column < 0 and role != "counter":
                     continue
             try:
                 if value is None:

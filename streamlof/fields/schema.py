@@ -116,7 +116,8 @@ class Schema:
 
     def count_rows(self, rows: int) -> None:
         """The caller counts their fields."""
-        self.count_plain_rows()
+        if self.rows != self._counted:
+            self.count_plain_rows()
         self.rows = self._counted = self.rows + rows
 
     # Columns

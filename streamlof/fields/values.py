@@ -37,6 +37,7 @@ _ID_NAME = re.compile(r"[_. -](id|uuid|guid)$")
 _SPREADSHEET_ERROR = re.compile(r"#(DIV/0!|VALUE!|NUM!|REF!|NULL!|NAME\?)")
 _CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
 
+may_spell_a_number = re.compile(r"(?i)\s*([-+.\d]|(true|false|inf|infinity|nan)\s*$)").match
 shown = reprlib.repr  # a value in a message, cut short
 
 
@@ -92,19 +93,16 @@ def to_number(value: Any) -> float:
     return number
 
 
-@functools.lru_cache(4096)
-def _spells_a_number(text: str) -> bool:
-    try:
-        _parse_number(text)
-    except ValueError:
-        return text.strip().lower() in _TRUTH
-    return True
-
-
 def looks_numeric(value: Any) -> bool:
-    if isinstance(value, str):
-        return len(value) < 400 and _spells_a_number(value)
-    return isinstance(value, Real | Decimal | np.bool_) or is_duration(value)
+    if not isinstance(value, str):
+        return isinstance(value, Real | Decimal | np.bool_) or is_duration(value)
+    if not may_spell_a_number(value):
+        return False
+    try:
+        _parse_number(value)
+    except ValueError:
+        return value.strip().lower() in _TRUTH
+    return True
 
 
 def is_word(value: Any) -> bool:
@@ -142,6 +140,8 @@ def to_text(value: Any) -> str:
 
 
 def to_key(value: Any) -> str:
+    if type(value) is str and value.isascii() and 0 < len(key := value.strip()) <= LONGEST_KEY:
+        return key
     key = "" if not isinstance(value, str) and is_missing(value) else to_text(value)
     if not key:
         raise ValueError("the key is missing")

@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 import msgspec
 
 from streamlof.engine import clock
-from streamlof.engine.clock import CLOCK, ROWS_TO_CONFIRM, WILD
+from streamlof.engine.clock import BELIEVED, CLOCK, ROWS_TO_CONFIRM, WILD
 from streamlof.errors import BadRow
 from streamlof.fields.keying import key_number
 from streamlof.fields.learning import learn, learn_refusals
@@ -73,8 +73,9 @@ class Intake:
         if row.error is not None:
             return self.refuse(row)
         if self.keyed:
-            elapsed, doubt = self.elapsed, row.doubt
-            row.entries = [table.touch(key, elapsed, doubt) for table, key in zip(self.tables, row.keys)]  # noqa: B905
+            entries = row.entries = []
+            for number, key in enumerate(row.keys):
+                entries.append(self.tables[number].touch(key, self.elapsed, row.doubt))
         if row.lessons is None:
             self.schema.rows += 1
         else:
@@ -84,7 +85,11 @@ class Intake:
     def keep_time(self, row: Row) -> None:
         key = key_number(row.keys[0] or "") if self.keyed else 0
         row.doubt, self.now, self.elapsed = clock.advance.call(self.clock.address, row.time, key)
-        if row.doubt == WILD:
+        if row.doubt != WILD:
+            return
+        if not self.reader.needs_time:  # nothing expires by time, so the row just follows the one before
+            row.doubt, row.time = BELIEVED, self.now
+        else:
             row.error = BadRow(
                 f"its time, {_date(row.time)}, is more than a year from the clock, {_date(self.now)}; "
                 f"it takes {ROWS_TO_CONFIRM} such rows in a row to be believed",
@@ -115,6 +120,7 @@ class Intake:
         for field in self.schema.fields.values():
             for role in filter(None, (field, field.twin)):
                 role.forget(number)
+        self.schema.revised()
         counters = CLOCK.read(self.clock.address)
         CLOCK.write(
             self.clock.address,

@@ -45,6 +45,7 @@ class Entry(KeyState, eq=False, gc=False):
 
 
 class TableState(msgspec.Struct):
+    serial: int = 0  # as of the last `saved()`
     created: int = 0
     floor: int = 0
     has_evicted: bool = False
@@ -61,7 +62,9 @@ class KeyTable:
         self.common = Entry()  # judges the keys that are not ready
         self.stranger = Entry()  # stands in for an unknown key when nothing is learnt
         self.entries = OrderedDict((entry.key, entry) for entry in sorted(entries, key=lambda e: e.serial))
-        self.serial = self._checkpointed = max((entry.serial for entry in self.entries.values()), default=0)
+        self.serial = self._checkpointed = max(
+            [self.state.serial, *(e.serial for e in self.entries.values())]
+        )
         self.departed: list[tuple[int, Entry]] = []  # each with the serial of the row that evicted it
         self.graph_bytes = self.runs_while_full = 0  # for the score stage
         self._marked: dict[str, None] = {}
@@ -174,6 +177,10 @@ class KeyTable:
         (self.serial, self.state), self.departed, self._ranks, self._undo = self._before, [], None, None
 
     # Checkpoints
+
+    def saved(self) -> TableState:
+        self.state.serial = self.serial
+        return self.state
 
     def take_changes(self, full: bool) -> tuple[list[Entry], list[str]]:
         """The entries changed and the keys evicted since the last call."""

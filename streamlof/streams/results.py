@@ -93,7 +93,7 @@ def reasons_for(work: Work, row: int, explainers: Sequence[Explainer]) -> list[R
 def detection_of(work: RowWork, explainers: Sequence[Explainer]) -> Detection:
     job = work.job
     verdict = job.verdict[0]
-    model = ("shared" if job.shared[0] else "key") if work.keys else None
+    model = ("shared" if job.is_shared[0] else "key") if work.keys else None
     kind: str | None = None
     reasons: tuple[Reason, ...] = ()
     if verdict == engine.OUTLIER:
@@ -121,8 +121,8 @@ class Detections:
         self, works: list[Work], explainers: Sequence[Explainer], roles: dict[str | int, str], plan: Plan
     ) -> None:
         self._works, self._explainers, self.roles = works, explainers, roles
-        self.fields, self.key_fields = plan.fields, tuple(n for keying in plan.keyings for n in keying.fields)
-        self.keyings, self.watched = plan.keyings, plan.watched
+        self.fields, self.keyings, self.watched = plan.fields, plan.keyings, plan.watched
+        self.key_fields = tuple(name for keying in plan.keyings for name in keying.fields)
         self._verdicts = joined(works, "verdicts")
         self.score, self.threshold, self.times = (
             joined(works, name) for name in ("scores", "thresholds", "times")

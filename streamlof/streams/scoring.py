@@ -16,7 +16,7 @@ from streamlof.streams.work import BoundJob, Work
 
 GRAPH_BYTES = 700 << 20  # past this, keys keep only their rows, and their graphs are rebuilt on demand
 _SHED_SHARE = 20  # a twentieth of the keys give up their graphs at a time
-_UNLIMITED = 1 << 60
+UNLIMITED = 1 << 60
 _ROWS_WORTH_A_COPY = 10_000
 _SOURCES = {"gap": GAP, "total": TOTAL}
 
@@ -41,14 +41,14 @@ def score_alone(work: Work) -> None:
     """A lone detector's rows. If many are only scored, copies of its model share them."""
     job = work.job
     if work.mode & LEARN or len(job.times) < 2 * _ROWS_WORTH_A_COPY:
-        job.call(step.run, 0, 1, work.mode, _UNLIMITED, 0)
+        job.call(step.run, 0, 1, work.mode, UNLIMITED, 0)
         return
     own, runs, slots = job.entries, job.runs, job.slots
     shares = min(thread_limit(), len(runs) // _ROWS_WORTH_A_COPY)
     models = [own[0].parts[0], *(own[0].parts[0].copy() for _ in range(shares - 1))]
     copies = [Entry(addresses=struct.pack("q", model.address)) for model in models]
     job.route(copies, np.arange(len(runs)) * shares // len(runs), 1)
-    job.by_key(step.run, work.mode, _UNLIMITED, 0)
+    job.by_key(step.run, work.mode, UNLIMITED, 0)
     job.route(own, runs, slots)
 
 
@@ -56,7 +56,7 @@ def score_keys(job: BoundJob, mode: int, fallback: bool, budget: int) -> None:
     """Each key's rows by its own model; with `fallback`, those it is not ready for by the shared one."""
     table = job.table
     job.by_key(step.run, mode, (budget - table.graph_bytes) // job.tasks, 0)
-    if fallback:
+    if fallback and job.has_unready():
         job.call(step.run, 0, 0, mode, 0, table.common.parts[0].address)
     table.graph_bytes += job.grown()
     if table.graph_bytes > 0.99 * budget:

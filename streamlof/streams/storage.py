@@ -51,7 +51,7 @@ def _sections_of(stream: Stream, table: KeyTable, entry: Entry) -> Sections:
 
 
 def _shared_record(stream: Stream, settings: dict[str, Any]) -> bytes:
-    read = stream.intake.save() | {"tables": [table.state for table in stream.tables]}
+    read = stream.intake.save() | {"tables": [table.saved() for table in stream.tables]}
     sections = _stamped(stream, {"read": read} | {stage.name: stage.save() for stage in stream.stages})
     common = [_sections_of(stream, table, table.common) for table in stream.tables]
     keys = sum(len(table.entries) for table in stream.tables)

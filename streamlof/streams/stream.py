@@ -5,11 +5,12 @@ import functools
 import itertools
 import struct
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
 
+from streamlof.engine import step
 from streamlof.engine.handles import SETTINGS, CompiledModel, Offer
 from streamlof.engine.jit.transfer import Held
 from streamlof.engine.job import EXPLAIN, JUDGE, LEARN
@@ -23,6 +24,7 @@ from streamlof.streams.intake import Intake
 from streamlof.streams.keys import Entry, KeyTable
 from streamlof.streams.locks import new_lock
 from streamlof.streams.plan import Plan
+from streamlof.streams.scoring import UNLIMITED
 from streamlof.streams.stage import Stage
 from streamlof.streams.work import BoundJob, RowJob, RowWork, Work
 
@@ -39,6 +41,7 @@ class Stream:
         self.lock = new_lock()
         self.memo: dict[str, str] = {}
         self.tables = [KeyTable(plan.max_keys, plan.max_idle) for _ in plan.keyings or [None]]
+        self.graph_budget = scoring.GRAPH_BYTES // len(self.tables)
         self._offered: tuple[Layout | None, Any] = None, None
         self.use(plan)
 
@@ -55,10 +58,12 @@ class Stream:
 
     def forget_row_work(self) -> None:
         self._row_work: RowWork | None = None
+        self._lane: Callable[[Any, int], RowWork | None] | None = None
 
     def become(self, other: "Stream") -> None:
         """Take over all the state of another stream, which must not be used again."""
         self.__dict__ = vars(other) | {"lock": self.lock}
+        self.forget_row_work()
 
     def stage(self, kind: type[SomeStage]) -> SomeStage:
         return next(stage for stage in self.stages if isinstance(stage, kind))
@@ -74,10 +79,6 @@ class Stream:
     @property
     def is_new(self) -> bool:
         return "intake" not in vars(self)
-
-    @property
-    def graph_budget(self) -> int:
-        return scoring.GRAPH_BYTES // len(self.tables)
 
     def offer(self, layout: Layout) -> Offer:
         if self._offered[0] is not layout:
@@ -156,6 +157,8 @@ class Stream:
 
     def run_one(self, x: Any, t: Any, mode: int) -> RowWork:
         """Raises BadRow. The work is good until the next call."""
+        if t is None and self._lane and (work := self._lane(x, mode)):
+            return work
         intake = self.intake
         if not mode & LEARN:
             row = intake.look(x, t)
@@ -170,7 +173,36 @@ class Stream:
             raise row.error
         if schema.rows == UNSEEN_ROWS:
             self._warn_of_unseen(schema.rows - 1)
+        elif row.lessons is None and t is None and not intake.reader.has_context:
+            self._lane = self._open_lane(work) if work.layout is schema.layout else None
         return work
+
+    def _open_lane(self, work: RowWork) -> Callable[[Any, int], RowWork | None]:
+        """A quick way through for more rows like the last: plain values, with no time or key.
+
+        The work stays as it is but for the values, until any other row closes the lane.
+        """
+        schema, read, write = self.intake.schema, self.intake.reader.read_plain, work.job.write_values
+        needs, run = self._needs, self._run if self.stages else None
+        until = min(schema.due, UNSEEN_ROWS if schema.rows < UNSEEN_ROWS else schema.due) - 1
+        score = functools.partial(step.run.call, work.job.address, 0, 1)
+        assert read is not None
+
+        def lane(x: Any, mode: int) -> RowWork | None:
+            values = read(x)
+            if values is None or schema.rows >= until:
+                return None
+            write(*values)
+            if mode & LEARN:
+                schema.rows += 1
+            if run is None:
+                score(mode, UNLIMITED, 0)
+            else:
+                work.mode, work.notices = mode | needs if mode & (LEARN | JUDGE) else mode, ()
+                run(work)
+            return work
+
+        return lane
 
     def _settle(self, row: Row) -> None:
         schema = self.intake.schema
@@ -180,7 +212,7 @@ class Stream:
             schema.tidy()
 
     def _run_row(self, row: Row, mode: int) -> RowWork:
-        work, layout = self._row_work, self.intake.schema.layout
+        work, layout, self._lane = self._row_work, self.intake.schema.layout, None
         if work is None or work.layout is not layout:
             for table in self.tables:
                 self.furnish(table.common)
@@ -200,7 +232,7 @@ class Stream:
     def run_many(self, X: Any, t: Any, mode: int, raising: bool = True) -> list[Work]:
         """If `raising`, a bad row raises BadRow, and no other row has counted."""
         rows_before, reader = self.intake.schema.rows, BatchReader(self.intake, bool(mode & LEARN), raising)
-        mode |= self._needs if mode & (LEARN | JUDGE) else 0
+        mode, self._lane = mode | self._needs if mode & (LEARN | JUDGE) else mode, None
         try:
             stretches = collections.deque(reader.read(X, t))
         except RaisingRow as raised:
@@ -254,6 +286,7 @@ class Stream:
     def pass_time(self, time: float) -> list[Any]:
         """The caller says that this time has come. Return the stages' notices."""
         self.intake.pass_time(time)
+        self._lane = None
         notices = [notice for stage in self.stages for notice in stage.pass_time(self, time)]
         self.see_off()
         return notices

@@ -16,7 +16,7 @@ import numpy as np
 from streamlof.engine.handles import Offer
 from streamlof.engine.jit.compiler import Entry as Kernel
 from streamlof.engine.jit.compiler import thread_limit
-from streamlof.engine.job import BAD, JOB, REFUSED, SOUND
+from streamlof.engine.job import BAD, JOB, NOT_READY, REFUSED, SOUND
 from streamlof.errors import BadRow
 from streamlof.fields.layout import Layout
 from streamlof.fields.rows import Row
@@ -80,6 +80,9 @@ class BoundJob:
     def grown(self) -> int:
         return int(self.growth.sum())
 
+    def has_unready(self) -> bool:
+        return bool((self.verdicts == NOT_READY).any())
+
 
 class RowJob(BoundJob):
     def __init__(self, table: KeyTable, offer: Offer, slots: int) -> None:
@@ -92,7 +95,9 @@ class RowJob(BoundJob):
         )
         self.route([table.common], np.zeros(1, np.int64), slots)
         self.write = functools.partial(struct.Struct(f"{width + 2}d2q").pack_into, cells.data, 0)
+        self.write_values = functools.partial(struct.Struct(f"{width}d").pack_into, cells.data, 0)
         # A memoryview reads and writes one item several times faster than NumPy.
+        self.is_shared = self.shared.data
         self.score, self.threshold, self.verdict = self.scores.data, self.thresholds.data, self.verdicts.data
         self._parts, self._growth, self._routed = self.parts.data.cast("B"), self.growth.data, True
 
@@ -115,6 +120,9 @@ class RowJob(BoundJob):
 
     def grown(self) -> int:
         return self._growth[0]
+
+    def has_unready(self) -> bool:
+        return self.verdict[0] == NOT_READY
 
 
 class Work:
@@ -140,25 +148,27 @@ class RowWork(Work):
     def __init__(self, layout: Layout, jobs: Sequence[RowJob]) -> None:
         super().__init__(layout, jobs, 0)
         self.is_inside: Any = self.in_incident.data
-        self._plain = True
+        self._plain, self._carries = True, False
 
     def hold(self, row: Row, mode: int) -> None:
         self.mode, self.notices = mode, ()
         if row.keys:
-            self.keys = list(zip(row.keys))
+            self.keys = [*zip(row.keys)]
         for job in self.jobs:
             job.write(*row.values, row.time, row.now, row.doubt, REFUSED if row.error else SOUND)
-        if row.lessons is not None or row.error or not self._plain:
+        lessons = row.lessons
+        if row.error or not self._plain or (lessons and (lessons.strangers or lessons.carried)):
             self._hold_the_rest(row)
 
     def _hold_the_rest(self, row: Row) -> None:
         carried = row.lessons.carried if row.lessons else ()
-        if carried or not self._plain:
+        if carried or self._carries:
             for job in self.jobs:
                 job.carried[:] = carried_mask(self.layout, [carried])
+        self._carries = bool(carried)
         self.strangers = row.lessons.strangers if row.lessons else {}
         self.errors, self.raises = {0: row.error} if row.error else {}, row.error is not None
-        self._plain = not (carried or row.error)
+        self._plain = not (carried or row.error or self.strangers)
 
 
 def carried_mask(layout: Layout, names: Sequence[Sequence[str] | None]) -> np.ndarray:
