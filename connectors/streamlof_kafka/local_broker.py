@@ -23,6 +23,7 @@ from .errors import ServiceError
 
 KAFKA_VERSION = "4.3.1"
 HOST = "127.0.0.1"
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "streamlof"
 _ARTIFACTS = (
     f"org.apache.kafka:kafka_2.13:{KAFKA_VERSION}",
     "org.apache.logging.log4j:log4j-slf4j-impl:2.25.5",
@@ -48,15 +49,14 @@ _ONE_NODE = {
 
 def fetch_jars(*artifacts: str) -> Path:
     """A cached folder that holds Maven artifacts (`group:name:version`) and all that they need."""
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "streamlof"
-    jars = cache / "-".join(artifacts[0].split(":")[1:])
+    jars = CACHE / "-".join(artifacts[0].split(":")[1:])
     if jars.is_dir():
         return jars
     dependency = (
         "<dependency><groupId>{}</groupId><artifactId>{}</artifactId><version>{}</version></dependency>"
     )
-    cache.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=cache) as work:
+    CACHE.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=CACHE) as work:
         Path(work, "pom.xml").write_text(
             "<project><modelVersion>4.0.0</modelVersion><groupId>streamlof</groupId>"
             "<artifactId>jars</artifactId><version>1</version><dependencies>"
@@ -81,6 +81,7 @@ class LocalBroker:
     """One Kafka node with its data in `folder`. It can be stopped and started again.
 
     `listeners` adds ports by security protocol, and `properties` adds to the broker's settings.
+    Nodes that are to join need the same `cluster`.
     """
 
     def __init__(
@@ -89,14 +90,16 @@ class LocalBroker:
         port: int | None = None,
         listeners: Mapping[str, int] | None = None,
         properties: Mapping[str, str] | None = None,
+        cluster: uuid.UUID | None = None,
     ) -> None:
+        self._cluster = cluster or uuid.uuid4()
         self.port = port or free_port()
         self.address = f"{HOST}:{self.port}"
-        self._folder = folder.resolve()
+        self.folder = folder.resolve()
         ports = {"PLAINTEXT": self.port, "CONTROLLER": free_port(), **(listeners or {})}
         self._properties = {
             **_ONE_NODE,
-            "log.dirs": (self._folder / "data").as_posix(),
+            "log.dirs": (self.folder / "data").as_posix(),
             "controller.quorum.voters": f"1@{HOST}:{ports['CONTROLLER']}",
             "listeners": ",".join(f"{name}://{HOST}:{port}" for name, port in ports.items()),
             "listener.security.protocol.map": ",".join(
@@ -109,11 +112,11 @@ class LocalBroker:
     def start(self) -> None:
         """Return once the broker serves clients."""
         java = [_program("java"), *_SMALL_AND_QUICK, "-cp", str(fetch_jars(*_ARTIFACTS) / "*")]
-        self._folder.mkdir(parents=True, exist_ok=True)
-        config, log = self._folder / "server.properties", self._folder / "broker.log"
+        self.folder.mkdir(parents=True, exist_ok=True)
+        config, log = self.folder / "server.properties", self.folder / "broker.log"
         config.write_text("".join(f"{name}={value}\n" for name, value in self._properties.items()))
-        if not (self._folder / "data").exists():
-            cluster = base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
+        if not (self.folder / "data").exists():
+            cluster = base64.urlsafe_b64encode(self._cluster.bytes).decode().rstrip("=")
             _run([*java, "kafka.tools.StorageTool", "format", f"--cluster-id={cluster}", "-c", str(config)])
         with log.open("wb") as sink:
             command = [*java, "-Dlog4j2.level=INFO", "kafka.Kafka", str(config)]

@@ -1,29 +1,29 @@
-"""From input records to rows, and from detections to the records that the service writes."""
+"""From detections and notices to the records that the service writes."""
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import msgspec
 from kafka.consumer.fetcher import ConsumerRecord
+from msgspec import Raw
 
-from .settings import RECORD_KEY
+from streamlof.io.scored import reason_as_dict
+from streamlof.streams.results import RESULT_FIELDS
+
+from .decoding.plain import MAX_KEY_BYTES
 from .topics import Topic, Topics
 
 if TYPE_CHECKING:
-    from streamlof import Detections, Reason
+    from streamlof import Detections
 
-# Fixed, not read from the broker: a replay must refuse exactly the records that the first pass refused.
-MAX_VALUE_BYTES = 1 << 20
-MAX_KEY_BYTES = 4 << 10
-MAX_DEPTH = 100
 # Kafka's limit applies to a batch: its header, the record's framing and what compression may add.
 FRAMING_BYTES = 4 << 10
+SCORED, UNREADY, BLANK = "scored", "unready", "blank"
 _MAX_REASON_CHARS = 1000
-_TOO_DEEP = f"the value is nested more than {MAX_DEPTH} deep"
 
-_decode = msgspec.json.Decoder(dict).decode
 _encode = msgspec.json.Encoder().encode
-_NULL = msgspec.Raw(b"null")
+_NULL = Raw(b"null")
 
 
 class Message(NamedTuple):
@@ -36,100 +36,107 @@ class Message(NamedTuple):
     partition: int
 
 
-class Result(msgspec.Struct, omit_defaults=True, gc=False):
-    topic: str
-    partition: int
-    offset: int
-    timestamp: int
-    score: float
-    is_outlier: bool
-    threshold: float
-    ready: bool
-    model: str
-    event: msgspec.Raw
-    kind: str | None = None
-    reasons: list[dict[str, Any]] | None = None
-    truncated: bool = False
-
-
-def read_row(record: ConsumerRecord, with_key: bool) -> dict[str, Any]:
-    """The record's JSON object, `with_key` under `RECORD_KEY`. A ValueError says why there is none."""
-    key, value = record.key, record.value
-    if not value:
-        raise ValueError("the record is a tombstone" if value is None else "the value is empty")
-    if len(value) > MAX_VALUE_BYTES:
-        raise ValueError(f"the value is larger than {MAX_VALUE_BYTES} bytes")
-    if key and len(key) > MAX_KEY_BYTES:
-        raise ValueError(f"the key is larger than {MAX_KEY_BYTES} bytes")
-    try:
-        row = _decode(value)
-    except RecursionError:
-        raise ValueError(_TOO_DEEP) from None
-    except ValueError as error:
-        raise ValueError(f"the value is not a JSON object: {error}") from None
-    if not row:
-        raise ValueError("the value is an empty object")
-    if len(value) > 2 * MAX_DEPTH and value.count(b"{") + value.count(b"[") > MAX_DEPTH and _too_deep(row):
-        raise ValueError(_TOO_DEEP)
-    if with_key:
-        # Latin-1 keeps all byte strings apart, and the prefix keeps a key like "NA" from reading as missing.
-        row[RECORD_KEY] = "none" if key is None else "key:" + key.decode("latin-1")
-    return row
-
-
-def _too_deep(row: dict[str, Any]) -> bool:
-    level: list[Any] = [row]
-    for _ in range(MAX_DEPTH):
-        children = (child for item in level for child in (item.values() if type(item) is dict else item))
-        level = [child for child in children if isinstance(child, dict | list)]
-    return bool(level)
+# Notices have a topic of their own. What only some results have comes last, and is left out of the others.
+_ALWAYS = [name for name, field in RESULT_FIELDS.items() if field.only in (None, "keys")]
+_OF_ALERTS = [name for name, field in RESULT_FIELDS.items() if field.only == "alerts"]
+_OF_MONITOR = [name for name, field in RESULT_FIELDS.items() if field.only == "monitor" and name != "notices"]
+Result: Any = msgspec.defstruct(
+    "Result",
+    [
+        *("topic", "partition", "offset", "timestamp", "event", *_ALWAYS),
+        *((name, Any, None) for name in (*_OF_MONITOR, *_OF_ALERTS, "blank", "truncated")),
+    ],
+    omit_defaults=True,
+    gc=False,
+)
 
 
 class Outcomes:
-    """What one transaction says about its input records: a result or a dead letter for each."""
+    """What one transaction says: a result or a dead letter for each input record, and notices.
+
+    `fates` counts the records that were scored, unready or blank, and the dead letters by their cause.
+    """
 
     def __init__(self, topics: Topics) -> None:
         self.messages: list[Message] = []
-        self.results = self.alerts = self.dead_letters = 0
+        self.fates: Counter[str] = Counter()
+        self.notices: Counter[str] = Counter()
+        self.alerts = self.commands = self.refused_commands = 0
         self._topics = topics
 
-    def add_detections(self, records: Sequence[ConsumerRecord], found: "Detections", start: int) -> None:
-        """Add the records from the offset `start` onward; earlier ones are a replay."""
+    def add_detections(
+        self, records: Sequence[ConsumerRecord], events: Sequence[bytes], found: "Detections", watched: bool
+    ) -> None:
         output, alerts = self._topics.output, self._topics.alerts
-        columns = (found.error, found.score, found.is_outlier, found.threshold, found.ready, found.model)
-        rows = zip(records, *(column.tolist() for column in columns), strict=True)
-        for index, (record, error, score, is_outlier, threshold, ready, model) in enumerate(rows):
-            if record.offset < start:
-                continue
+        verdicts = zip(
+            *(getattr(found, name).tolist() for name in _ALWAYS + _OF_MONITOR * watched), strict=True
+        )
+        rows = zip(records, events, verdicts, found.error.tolist(), strict=True)
+        for index, (record, event, verdict, error) in enumerate(rows):
             if error is not None:
-                self.add_dead_letter(record, error)
+                field = found.error_field[index]
+                self.add_dead_letter(record, error, f"field {field!r}" if field else "the model refuses them")
                 continue
-            origin = (record.topic, record.partition, record.offset, record.timestamp)
-            result = Result(*origin, score, is_outlier, threshold, ready, model, msgspec.Raw(record.value))
-            if is_outlier:
-                result.kind, result.reasons = found.kind[index], _plain(found.reasons[index])
+            result = Result(
+                record.topic, record.partition, record.offset, record.timestamp, Raw(event), *verdict
+            )
+            if result.is_outlier:
+                for name in _OF_ALERTS:
+                    setattr(result, name, _plain(name, getattr(found, name)[index]))
                 self.alerts += 1
                 if alerts:
                     self.messages.append(_result_message(alerts, record, result))
+            elif not result.ready:
+                result.blank = bool(found.blank[index]) or None
+                self.fates[BLANK if result.blank else UNREADY] += 1
             self.messages.append(_result_message(output, record, result))
-            self.results += 1
+        self.fates[SCORED] += int(found.ready.sum())
 
-    def add_dead_letter(self, record: ConsumerRecord, reason: str) -> None:
+    def add_notice(self, partition: int, notice: dict[str, Any]) -> None:
+        self.notices[notice["event"]] += 1
+        if topic := self._topics.incidents:
+            value = _encode(notice)
+            if len(value) > topic.record_limit // 2:  # it takes a great many fields, or huge names
+                value = _encode(_cut(notice) | {"truncated": True})
+            self.messages.append(
+                Message(topic.name, value, notice["id"].encode(), None, partition % topic.partitions)
+            )
+
+    def add_dead_letter(self, record: ConsumerRecord, reason: str, cause: str) -> None:
+        """`cause` is for the log, so unlike `reason` it must hold no value."""
+        self.fates[cause] += 1
+        self._send_back(record, reason)
+
+    def add_refused_command(self, record: ConsumerRecord, reason: str) -> None:
+        self.refused_commands += 1
+        self._send_back(record, reason)
+
+    def _send_back(self, record: ConsumerRecord, reason: str) -> None:
         topic = self._topics.dead_letters
         facts = {name: getattr(record, name) for name in ("topic", "partition", "offset", "timestamp")}
         facts["reason"] = reason[:_MAX_REASON_CHARS]
         key, value = record.key, record.value or b""
+        # A schema's id can be in a header, and the value cannot be read without it.
+        headers = [header for header in record.headers if header[0].endswith("_schema_id")][:2]
+        headers = [(name, kept) for name, kept in headers if kept and len(name) + len(kept) < 128]
         room = topic.record_limit - FRAMING_BYTES - 5 * _MAX_REASON_CHARS
         if len(key or b"") + len(value) > room:
             key, value = key and key[:MAX_KEY_BYTES], value[: room - MAX_KEY_BYTES]
             facts["truncated"] = "true"
-        headers = [(f"streamlof.{name}", str(fact).encode()) for name, fact in facts.items()]
+        headers += [(f"streamlof.{name}", str(fact).encode()) for name, fact in facts.items()]
         self.messages.append(Message(topic.name, value, key, headers, record.partition % topic.partitions))
-        self.dead_letters += 1
 
 
-def _plain(reasons: Sequence["Reason"]) -> list[dict[str, Any]]:
-    return [reason._asdict() for reason in reasons]
+def _plain(name: str, value: Any) -> Any:
+    return list(map(reason_as_dict, value)) if RESULT_FIELDS[name].type == "reasons" else value
+
+
+def _cut(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: _cut(inner) for name, inner in value.items()}
+    if isinstance(value, list | tuple):
+        return [_cut(item) for item in value[:3]]
+    return value[:200] if isinstance(value, str) else value
 
 
 def _result_message(topic: Topic, record: ConsumerRecord, result: Result) -> Message:

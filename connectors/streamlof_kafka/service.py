@@ -6,16 +6,21 @@ import threading
 import time
 from typing import Any
 
-from kafka import errors
+from kafka import KafkaAdminClient, errors
 
 import streamlof
 
-from .clients import CONNECT_SECONDS, Clients, close_all
+from .clients import Clients, close_all
+from .connection import CONNECT_SECONDS
+from .decoding import Decoder
 from .errors import ServiceError, Stopped
+from .health import Health
 from .member import Member
 from .metrics import Metrics
-from .settings import RECORD_KEY, Settings
-from .topics import describe_input, prepare_topics
+from .models import fields_of, template_and_seed
+from .partition import Work
+from .settings import Settings
+from .topics import Topic, check_internal_topics, describe, describe_input, prepare_topics, state_deleted
 
 log = logging.getLogger(__name__)
 
@@ -25,20 +30,22 @@ _RETRY_SECONDS = 1
 class ScoringService:
     """Scores each record of a topic, and commits exactly one result or dead letter for it.
 
-    `model` is a template, cloned for each partition. A detector is used for each record key; a `PerKey`
-    chooses its own key. The default is a `StreamLOF` for each record key.
+    Each partition has a model with the settings of `model`. A detector is used for each record key; a
+    `PerKey` or `Entities` chooses its own keys. The default is a `StreamLOF` for each record key. With an
+    incidents topic, it is put in a `Monitor` unless it is one. What it has learnt seeds a new group.
     """
 
     def __init__(self, settings: Settings, model: Any = None) -> None:
-        if model is None:
-            model = streamlof.StreamLOF(fields=streamlof.Fields(skip_counters=True))
-        if not isinstance(model, streamlof.PerKey):
-            model = streamlof.PerKey(model, key=RECORD_KEY)
         self.settings = settings
         self.metrics = Metrics()
-        self._template = model
+        template, trained = template_and_seed(model, watching=settings.incidents is not None)
+        fields = fields_of(template)
+        self._work = Work(
+            template, trained, Decoder(settings, fields), self.metrics, Health(self.metrics, fields)
+        )
         self._stopping = threading.Event()
         self._clients = Clients(settings, self._stopping)
+        self._state: Topic | None = None
 
     def run(self) -> None:
         """Score until `stop` is called. Raises `ServiceError` for what waiting and retrying cannot mend."""
@@ -47,6 +54,7 @@ class ScoringService:
             if settings.metrics_port is not None:
                 stack.enter_context(self.metrics.serving(settings.metrics_host, settings.metrics_port))
             stack.enter_context(contextlib.suppress(Stopped))
+            stack.callback(self._work.decoder.close)
             self._check_connection()
             streamlof.warm_up()  # before joining: partitions must not wait for the compiler
             while not self._stopping.is_set():
@@ -72,6 +80,7 @@ class ScoringService:
             raise ServiceError(str(error)) from None
         try:
             self._clients.call(lambda: describe_input(admin, self.settings), CONNECT_SECONDS * 2)
+            self._clients.call(lambda: check_internal_topics(admin))
         except errors.KafkaError as error:
             self._raise_if_lasting(error)
             raise ServiceError(
@@ -82,22 +91,29 @@ class ScoringService:
             close_all(admin)
 
     def _serve(self) -> None:
-        admin = self._clients.admin()
+        self._clients.alarm = None
+        admin, seeding = self._clients.admin(), self._work.trained is not None
         try:
-            topics = self._clients.call(lambda: prepare_topics(admin, self.settings))
-            with contextlib.closing(
-                Member(self._clients, admin, topics, self._template, self.metrics)
-            ) as member:
+            if self._state and self._clients.call(lambda: self._state_is_gone(admin)):
+                raise state_deleted(self.settings)
+            topics = self._clients.call(lambda: prepare_topics(admin, self.settings, seeding))
+            self._state = topics.state
+            with contextlib.closing(Member(self._clients, admin, topics, self._work)) as member:
                 member.run()
         finally:
             self.metrics.report_health(False)
             close_all(admin)
 
+    def _state_is_gone(self, admin: KafkaAdminClient) -> bool:
+        found = describe(admin, self.settings.state_topic)
+        return self._state is not None and (found is None or found.id != self._state.id)
+
     def _raise_if_lasting(self, error: Exception) -> None:
         settings = self.settings
         remedies = {
-            errors.TopicAuthorizationFailedError: "the service needs Read on the input, Write on the other "
-            "topics, Read on the state and progress topics too, and DescribeConfigs on all",
+            errors.TopicAuthorizationFailedError: "the service needs Read on the input and control topics, "
+            "Write on the other topics, Read on the state, progress and seed topics too, "
+            "and DescribeConfigs on all",
             errors.GroupAuthorizationFailedError: f"the service needs Read on the group {settings.group!r}",
             errors.TransactionalIdAuthorizationFailedError: "the service needs Write on the transactional "
             f"ids that start with {settings.transactional_id(0)[:-1]!r}",
@@ -105,6 +121,9 @@ class ScoringService:
             "group.min.session.timeout.ms and group.max.session.timeout.ms",
             errors.InvalidTransactionTimeoutError: "choose a transaction timeout within the broker's "
             "transaction.max.timeout.ms",
+            errors.UnsupportedCompressionTypeError: "choose another compression, such as gzip",
+            errors.UnsupportedForMessageFormatError: "the cluster must run transactions, and take the "
+            f"compression {settings.compression}; Azure Event Hubs needs a Premium tier, and gzip",
             errors.InconsistentGroupProtocolError: f"another program uses the group {settings.group!r}",
         }
         for kind, remedy in remedies.items():

@@ -9,7 +9,19 @@ from .errors import ServiceError
 RECORD_KEY = "(record key)"
 """The field under which a model sees the record's own key: `PerKey(detector, key=RECORD_KEY)`."""
 
+COMPRESSIONS = ("lz4", "zstd", "snappy", "gzip", "none")
+
 _TOPIC_NAME = re.compile(r"[A-Za-z0-9._-]{1,249}")
+
+
+def split_servers(text: str) -> list[str]:
+    """Each HOST:PORT in a list, without the protocol that Java's clients allow before it."""
+    servers = [re.sub(r"(?i)^(SASL_)?(SSL|PLAINTEXT)://", "", server.strip()) for server in text.split(",")]
+    for server in servers:
+        address = re.fullmatch(r"(?:[\w.-]+|\[[\w:.%]+\])(?::(\d+))?", server)
+        if not address or int(address[1] or 0) > 65535:
+            raise ServiceError("the bootstrap servers must be HOST:PORT, with commas between several")
+    return servers
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -17,6 +29,7 @@ class Settings:
     """The settings of a `ScoringService`, apart from its model. Times are in seconds.
 
     `security` holds client properties such as `sasl.username`; `STREAMLOF_KAFKA_*` variables override them.
+    `decimals` gives the scale of each field that holds a decimal in base64 and has no schema to say so.
     """
 
     bootstrap_servers: str
@@ -24,9 +37,16 @@ class Settings:
     output: str
     group: str
     alerts: str | None = None
+    incidents: str | None = None
+    control: str | None = None
     dead_letters: str | None = None
     state: str | None = None
     from_latest: bool = False
+    schema_registry: str | None = field(default=None, repr=False)  # a URL can hold a login
+    debezium: bool = False
+    decimals: Mapping[str, int] = field(default_factory=dict)
+    compression: str = "lz4"
+    max_delay: float = 5
     checkpoint_interval: float = 60
     session_timeout: float = 8
     transaction_timeout: float = 120
@@ -35,13 +55,14 @@ class Settings:
     security: Mapping[str, str] = field(default_factory=dict, repr=False)
 
     def __post_init__(self) -> None:
-        for server in self.servers:
-            address = re.fullmatch(r"(?:[\w.-]+|\[[\w:.%]+\])(?::(\d+))?", server)
-            if not address or int(address[1] or 0) > 65535:
-                raise ServiceError("the bootstrap servers must be HOST:PORT, with commas between several")
+        split_servers(self.bootstrap_servers)
+        if self.compression not in COMPRESSIONS:
+            raise ServiceError(f"the compression must be one of {', '.join(COMPRESSIONS)}")
+        if not all(type(scale) is int and abs(scale) <= 100 for scale in self.decimals.values()):
+            raise ServiceError("the scale of a decimal must be a whole number, up to 100")
         if not self.group:
             raise ServiceError("the group needs a name")
-        for name in ("checkpoint_interval", "session_timeout", "transaction_timeout"):
+        for name in ("max_delay", "checkpoint_interval", "session_timeout", "transaction_timeout"):
             if not getattr(self, name) > 0:
                 raise ServiceError(f"the {name.replace('_', ' ')} must be more than 0 seconds")
         roles: dict[str, str] = {}
@@ -56,7 +77,7 @@ class Settings:
 
     @property
     def servers(self) -> list[str]:
-        return [server.strip() for server in self.bootstrap_servers.split(",")]
+        return split_servers(self.bootstrap_servers)
 
     @property
     def dead_letter_topic(self) -> str:
@@ -71,15 +92,20 @@ class Settings:
         return f"{self.state_topic}-progress"
 
     @property
+    def seed_topic(self) -> str:
+        return f"{self.state_topic}-seed"
+
+    @property
     def topics(self) -> dict[str, str]:
         """Every topic in use, by its role."""
         return {
             "input": self.input,
             "output": self.output,
-            **({"alerts": self.alerts} if self.alerts else {}),
+            **{role: name for role in ("alerts", "incidents", "control") if (name := getattr(self, role))},
             "dead-letter": self.dead_letter_topic,
             "state": self.state_topic,
             "progress": self.progress_topic,
+            "seed": self.seed_topic,
         }
 
     def transactional_id(self, partition: int) -> str:

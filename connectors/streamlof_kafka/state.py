@@ -1,38 +1,74 @@
-"""The state topic's format, which docs/kafka.md describes. Every later release must read it."""
+"""The state topic's format, which docs/kafka-recovery.md describes. Every later release must read it."""
 
 import hashlib
 import itertools
 from collections import Counter
-from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Iterable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import msgspec
 
 if TYPE_CHECKING:
     from streamlof import Checkpoint
 
-FORMAT = 1
+FORMAT = 2  # 1 is the same without steps, and without the manifest's fields that have defaults
 CHUNK_BYTES = 512 << 10
 _MANIFEST = b"manifest"
 _SHARED = b"shared"
+_KEY = b"key/"
+_STEP = b"step/"
+
+Records = Iterator[tuple[bytes, bytes | None]]
+"""Record keys and values, None being a tombstone."""
 
 
-class Manifest(msgspec.Struct, frozen=True, kw_only=True):
+class Heard(NamedTuple):
+    """When the last row arrived, by the wall clock, and where it left the model's clock."""
+
+    wall: float
+    event: float
+
+
+class Tuned(NamedTuple):
+    """A setting from the control topic. It holds for as long as the service's own is still `over`."""
+
+    value: Any
+    over: Any
+
+
+class Manifest(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     """Says whose state a partition holds, and that it has learnt the input from `origin` up to `offset`."""
 
-    format: int = FORMAT
+    format: int
     group: str
     input: str
     input_id: str
     origin: int
     offset: int
     keys: int
+    control_id: str | None = None
+    control: int = 0  # the first offset of the control topic that has not taken effect
+    tuned: dict[str, Tuned] = {}
+    heard: Heard | None = None
+    seeded: bool = False
+
+
+class Step(msgspec.Struct, kw_only=True, omit_defaults=True):
+    """Something besides the input that changed a model, just before the input's `offset`."""
+
+    offset: int
+    tick: float | None = None
+    commands: list[bytes] = []
+    control: int | None = None  # as in the manifest, after these commands
+    adopted: dict[str, bytes] = {}  # keys' models from the seed
+    skipped: list[int] = []  # offsets whose schema the registry did not have
 
 
 class SavedState(NamedTuple):
     manifest: Manifest
     shared: bytes
     keys: dict[str, bytes]
+    steps: list[Step]  # since the checkpoint, in order
 
 
 def decode_state(records: Mapping[bytes, bytes]) -> SavedState | None:
@@ -42,17 +78,30 @@ def decode_state(records: Mapping[bytes, bytes]) -> SavedState | None:
     if _MANIFEST not in records:
         raise ValueError("it has no manifest")
     version = msgspec.json.decode(records[_MANIFEST], type=dict).get("format")
-    if version != FORMAT:
-        raise ValueError(f"it has format {version}, and this release reads format {FORMAT}")
+    if version not in range(1, FORMAT + 1):
+        raise ValueError(f"it has format {version}, and this release reads formats 1 to {FORMAT}")
     manifest = msgspec.json.decode(records[_MANIFEST], type=Manifest)
-    entries = {}
-    for entry, count in _chunk_counts(records).items():
-        entries[entry] = b"".join(records.get(_chunk_key(entry, index), b"") for index in range(count))
-    shared = entries.pop(_SHARED, b"")
-    keys = dict(msgspec.msgpack.decode(value, type=tuple[str, bytes]) for value in entries.values())
+    entries = join_chunks(records)
+    keys = keys_in(entries)
     if len(keys) != manifest.keys:
         raise ValueError(f"it holds {len(keys)} of its {manifest.keys} keys")
-    return SavedState(manifest, shared, keys)
+    names = [_step_entry(number) for number in range(sum(entry.startswith(_STEP) for entry in entries))]
+    if not all(name in entries for name in names):
+        raise ValueError("one of its steps is missing")
+    steps = [msgspec.msgpack.decode(entries[name], type=Step) for name in names]
+    return SavedState(manifest, entries.get(_SHARED, b""), keys, steps)
+
+
+def join_chunks(records: Mapping[bytes, bytes]) -> dict[bytes, bytes]:
+    return {
+        entry: b"".join(records.get(_chunk_key(entry, index), b"") for index in range(count))
+        for entry, count in _chunk_counts(records).items()
+    }
+
+
+def keys_in(entries: Mapping[bytes, bytes]) -> dict[str, bytes]:
+    pairs = (value for entry, value in entries.items() if entry.startswith(_KEY))
+    return dict(msgspec.msgpack.decode(pair, type=tuple[str, bytes]) for pair in pairs)
 
 
 class StateWriter:
@@ -61,19 +110,37 @@ class StateWriter:
     def __init__(self, records: Mapping[bytes, bytes], chunk_bytes: int = CHUNK_BYTES) -> None:
         self._chunks = _chunk_counts(records)
         self._chunk_bytes = chunk_bytes
+        self.steps = sum(entry.startswith(_STEP) for entry in self._chunks)
 
-    def write(
-        self, checkpoint: "Checkpoint", manifest: Manifest, replace: bool = False
-    ) -> Iterator[tuple[bytes, bytes | None]]:
-        """Record keys and values, None being a tombstone. `replace` deletes all that was there before."""
-        for entry in list(self._chunks) if replace else map(_key_entry, checkpoint.evicted):
-            yield from self._entry(entry, b"")
-        for key, snapshot in checkpoint.changed.items():
-            yield from self._entry(_key_entry(key), msgspec.msgpack.encode((key, snapshot)))
-        yield from self._entry(_SHARED, checkpoint.shared)
+    def write(self, checkpoint: "Checkpoint", manifest: Manifest, replace: bool = False) -> Records:
+        """A checkpoint takes the place of the steps before it, and with `replace`, of everything."""
+        if replace:
+            yield from self.clear()
+        for number in range(self.steps):
+            yield from self.entry(_step_entry(number), b"")
+        self.steps = 0
+        yield from self.delete_keys(checkpoint.evicted)
+        yield from self.write_keys(checkpoint.changed)
+        yield from self.entry(_SHARED, checkpoint.shared)
         yield _MANIFEST, msgspec.json.encode(manifest)
 
-    def _entry(self, entry: bytes, value: bytes) -> Iterator[tuple[bytes, bytes | None]]:
+    def write_step(self, step: Step) -> Records:
+        self.steps += 1
+        return self.entry(_step_entry(self.steps - 1), msgspec.msgpack.encode(step))
+
+    def write_keys(self, keys: Mapping[str, bytes]) -> Records:
+        for key, snapshot in keys.items():
+            yield from self.entry(_key_entry(key), msgspec.msgpack.encode((key, snapshot)))
+
+    def delete_keys(self, keys: Iterable[str]) -> Records:
+        for key in keys:
+            yield from self.entry(_key_entry(key), b"")
+
+    def clear(self) -> Records:
+        for entry in list(self._chunks):
+            yield from self.entry(entry, b"")
+
+    def entry(self, entry: bytes, value: bytes) -> Records:
         size = self._chunk_bytes
         chunks = [value[start : start + size] for start in range(0, len(value), size)]
         before = self._chunks.pop(entry, 0)
@@ -85,7 +152,11 @@ class StateWriter:
 
 def _key_entry(key: str) -> bytes:
     # A hash, because a model's key can be of any length and a record's cannot.
-    return b"key/" + hashlib.blake2b(key.encode(), digest_size=16).hexdigest().encode()
+    return _KEY + hashlib.blake2b(key.encode(), digest_size=16).hexdigest().encode()
+
+
+def _step_entry(number: int) -> bytes:
+    return b"%s%d" % (_STEP, number)
 
 
 def _chunk_key(entry: bytes, index: int) -> bytes:

@@ -5,12 +5,12 @@ from concurrent.futures import Future, wait
 from functools import partial
 
 from kafka import ConsumerGroupMetadata, KafkaProducer, OffsetAndMetadata, TopicPartition
+from kafka.errors import KafkaTimeoutError
 
-from .clients import REQUEST_SECONDS, Clients, close_all, in_background
+from .clients import Clients, close_all, in_background
+from .connection import REQUEST_SECONDS
 from .messages import Message
-
-# The producer's buffer has no bound of its own.
-_FLUSH_BYTES = 16 << 20
+from .sending import send_all
 
 
 class Committer:
@@ -36,7 +36,15 @@ class Committer:
         self.finish()
         for number in reversed(partitions):
             self.close()
-            self._producer = self._clients.call(partial(self._clients.producer, number, self._record_limit))
+            try:
+                self._producer = self._clients.call(
+                    partial(self._clients.producer, number, self._record_limit)
+                )
+            except KafkaTimeoutError:
+                raise KafkaTimeoutError(
+                    "Kafka did not start a transaction. If this goes on, check that it has as many brokers "
+                    "as its transaction.state.log.replication.factor and transaction.state.log.min.isr"
+                ) from None
 
     def start(
         self,
@@ -70,25 +78,7 @@ def _transact(
     membership: ConsumerGroupMetadata,
 ) -> None:
     producer.begin_transaction()
-    sent, buffered = [], 0
-    enlisted: dict[tuple[str, int], TopicPartition] = {}
-    for topic, value, key, headers, partition in messages:
-        if target := enlisted.get((topic, partition)):
-            # What `send` ends in. Its checks, the same for all of a partition's records, double its cost.
-            # This is the only private name of the client in use, and why its minor version is pinned.
-            sent.append(producer._accumulator.append(target, None, key, value, headers or [])[0])
-        else:
-            sent.append(producer.send(topic, value, key, headers, partition))
-            enlisted[topic, partition] = TopicPartition(topic, partition)
-        buffered += len(value or b"")
-        if buffered > _FLUSH_BYTES:
-            producer.flush()
-            buffered = 0
+    send_all(producer, messages)
     # The group's generation lets the broker refuse an instance whose partitions have moved on.
     producer.send_offsets_to_transaction(offsets, membership)
-    # The client would commit even though a send had failed.
-    producer.flush()
-    for future in sent:
-        if not future.succeeded():
-            future.get()
     producer.commit_transaction()

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import random
 import runpy
 import subprocess
@@ -30,6 +31,7 @@ ROOT = Path(__file__).parents[2]
 STREAMLOF = [sys.executable, "-c", "from streamlof.cli import main; main()"]
 PASSWORD = "correct=horse#battery"
 PARTITIONS = 3
+LONG = bool(os.environ.get("STREAMLOF_TEST_LONG"))
 # Only a failing test waits this long.
 PATIENCE_SECONDS = 180
 BAD_VALUES = [None, b"", b"{not json", b"[1, 2]", b'{"amount": [1]}', b"\xff\xfe", b"[" * 5000]
@@ -43,6 +45,10 @@ def wait_until(condition, what):
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
         time.sleep(0.05)
     return value
+
+
+def metric(service, name, **labels):
+    return service.metrics.registry.get_sample_value(f"streamlof_{name}", labels)
 
 
 class Instance:
@@ -99,7 +105,8 @@ class Instance:
 
 
 class Pipeline:
-    def __init__(self, address, session_timeout):
+    def __init__(self, address, session_timeout, replicas=-1):
+        self._replicas = replicas
         name = f"test-{uuid.uuid4().hex[:8]}"
         self.settings = Settings(
             bootstrap_servers=address,
@@ -138,7 +145,8 @@ class Pipeline:
     def create(self, topic, partitions=PARTITIONS, **configs):
         configs = {name.replace("_", "."): str(value) for name, value in configs.items()}
         self.admin.create_topics(
-            {topic: {"num_partitions": partitions, "configs": configs}}, wait_for_metadata=True
+            {topic: {"num_partitions": partitions, "replication_factor": self._replicas, "configs": configs}},
+            wait_for_metadata=True,
         )
         # Listed is not yet led.
         wait_until(lambda: self.ends([TopicPartition(topic, number) for number in range(partitions)]), topic)
@@ -191,9 +199,10 @@ class Pipeline:
             feeding.result()
 
     def start(self, *options, env=None, **changes):
-        settings = replace(self.settings, **changes)
+        settings = vars(self.settings) | changes
         names = ("bootstrap_servers", "input", "output", "alerts", "group", "session_timeout")
-        flags = [f"--{name.replace('_', '-')}={getattr(settings, name)}" for name in names]
+        names += ("incidents", "control")
+        flags = [f"--{name.replace('_', '-')}={settings[name]}" for name in names if settings[name]]
         self._instances.append(Instance(["kafka", *flags, *options], env))
         return self._instances[-1]
 
@@ -213,8 +222,12 @@ class Pipeline:
             run.result()
 
     def _adopted_and_caught_up(self, service):
-        held = next(metric for metric in service.metrics.registry.collect() if metric.name == "streamlof_lag")
-        return held.samples and self.caught_up(service.settings.group)
+        held = any(metric(service, "lag", partition=str(number)) is not None for number in range(PARTITIONS))
+        return (
+            held
+            and not metric(service, "trouble", cause="restoring")
+            and self.caught_up(service.settings.group)
+        )
 
     def run(self, model=None, **changes):
         with self.running(model, **changes) as service:
@@ -267,12 +280,15 @@ class Pipeline:
     def results(self, topic=None):
         return [json.loads(record.value) for record in self.read(topic or self.settings.output)]
 
-    def dead_letters(self, settings=None):
-        """(partition, offset, headers, key, value), in the order of the input."""
-        letters = []
-        for record in self.read((settings or self.settings).dead_letter_topic):
+    def dead_letters(self, settings=None, of="input"):
+        """(partition, offset, headers, key, value), in the order of the topic that they came from."""
+        letters, settings = [], settings or self.settings
+        for record in self.read(settings.dead_letter_topic):
             facts = {name.removeprefix("streamlof."): value.decode() for name, value in record.headers}
-            letters.append((int(facts["partition"]), int(facts["offset"]), facts, record.key, record.value))
+            if facts["topic"] == getattr(settings, of):
+                letters.append(
+                    (int(facts["partition"]), int(facts["offset"]), facts, record.key, record.value)
+                )
         return sorted(letters, key=lambda letter: letter[:2])
 
     def assert_each_answered_once(self):
@@ -288,7 +304,7 @@ class Pipeline:
         self.assert_each_answered_once()
         twin = {name: getattr(self.settings, name) + "-twin" for name in ("group", "output", "alerts")}
         undisturbed = self.run(model, session_timeout=30, **twin)
-        assert undisturbed.metrics.registry.get_sample_value("streamlof_recoveries_total") == 0
+        assert metric(undisturbed, "recoveries_total") == 0
         for name in ("output", "alerts"):
             ours, theirs = (
                 [

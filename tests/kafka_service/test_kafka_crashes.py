@@ -4,7 +4,6 @@ STREAMLOF_TEST_LONG=1 runs the long version.
 """
 
 import json
-import os
 import random
 import re
 import signal
@@ -12,14 +11,13 @@ import time
 from collections import Counter
 
 import pytest
-from kafka_harness import PARTITIONS, wait_until
+from kafka_harness import LONG, PARTITIONS, wait_until
 from streamlof_kafka import RECORD_KEY
 
 from streamlof import Fields, PerKey, StreamLOF
 
 pytestmark = pytest.mark.kafka
 
-LONG = bool(os.environ.get("STREAMLOF_TEST_LONG"))
 ROUNDS = 3 if LONG else 1
 ALL_PARTITIONS = f"Scoring partitions {list(range(PARTITIONS))}"
 # Fewer models than cards, so that checkpoints also carry evictions.

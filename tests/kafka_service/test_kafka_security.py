@@ -1,8 +1,11 @@
 """TLS, SASL, permissions, and what is said when one of them is wrong."""
 
+import base64
+import json
 import logging
 import os
 import socket
+import time
 
 import pytest
 from kafka.admin import (
@@ -14,7 +17,8 @@ from kafka.admin import (
     UserScramCredentialUpsertion,
 )
 from kafka.admin import ACLResourcePatternType as Pattern
-from kafka_harness import PASSWORD, wait_until
+from kafka_harness import PASSWORD, metric, wait_until
+from local_registry import http_server
 from streamlof_kafka import ScoringService, ServiceError, Settings
 
 pytestmark = pytest.mark.kafka
@@ -57,6 +61,69 @@ def test_scram(local_pipeline, local_broker):
     local_pipeline.feed(20)
     local_pipeline.run(**login(local_broker, **{"sasl.mechanism": "scram-sha-512"}))
     local_pipeline.assert_each_answered_once()
+
+
+def test_a_java_client_file_names_the_brokers_and_the_login(local_pipeline, local_broker, tmp_path):
+    config = tmp_path / "client.properties"
+    config.write_text(
+        f"bootstrap.servers=SASL_SSL://{login(local_broker)['bootstrap_servers']}\n"
+        "security.protocol=SASL_SSL\nacks=all\ncompression.type=gzip\nssl.truststore.type=PEM\n"
+        f"ssl.truststore.location={local_broker.certificate}\n"
+        "sasl.jaas.config=org.apache.kafka.common.security.plain.PlainLoginModule required \\\n"
+        f"  username='scorer' password='{PASSWORD}';\n"
+    )
+    local_pipeline.feed(20)
+    instance = local_pipeline.start(f"--client-config={config}", bootstrap_servers="")
+    wait_until(local_pipeline.caught_up, "the results")
+    instance.terminate()
+    local_pipeline.assert_each_answered_once()
+    assert "no effect here: acks" in instance.log
+
+
+def test_oauth_tokens_are_renewed_and_each_refusal_is_explained(local_pipeline, local_broker, caplog):
+    pipeline, life, tokens = local_pipeline, [4], []
+
+    def endpoint(request):
+        if (
+            request.headers["Authorization"]
+            != "Basic " + base64.b64encode(f"me:{PASSWORD}".encode()).decode()
+        ):
+            return 401, {"error": "invalid_client"}
+        assert request.body == "grant_type=client_credentials&scope=kafka"
+        parts = ({"alg": "none"}, {"sub": "scorer", "iat": time.time() - 60, "exp": time.time() + life[0]})
+        tokens.append(
+            "".join(
+                base64.urlsafe_b64encode(json.dumps(p).encode()).decode().rstrip("=") + "." for p in parts
+            )
+        )
+        return 200, {"access_token": tokens[-1], "expires_in": "4"}
+
+    caplog.set_level(logging.DEBUG)
+    with http_server(endpoint) as url:
+
+        def oauth(secret):
+            given = {"token.endpoint.url": url, "client.id": "me", "client.secret": secret, "scope": "kafka"}
+            return login(local_broker, **{f"sasl.oauthbearer.{name}": value for name, value in given.items()})
+
+        with pipeline.running(**oauth(PASSWORD)) as service:
+            wait_until(lambda: service.metrics.healthy, "the service to start")
+            first = len(tokens)
+            wait_until(lambda: len(tokens) >= first + 2, "the first token to expire")
+            pipeline.feed(20)
+        assert metric(service, "recoveries_total") == 0
+        pipeline.assert_each_answered_once()
+        with pytest.raises(ServiceError, match=r"token endpoint gave no token \(HTTP status 401\)"):
+            pipeline.run(**oauth("wrong"))
+        life[0] = -10
+        with pytest.raises(ServiceError, match="token's issuer, audience and expiry"):
+            pipeline.run(**oauth(PASSWORD))
+    assert not any(secret in caplog.text for secret in (PASSWORD, *tokens))
+
+
+def test_a_broker_without_iam_says_so(local_pipeline, local_broker, made_up_aws):
+    made_up_aws.setenv("AWS_REGION", "eu-west-1")
+    with pytest.raises(ServiceError, match=r"offer.* AWS_MSK_IAM"):
+        local_pipeline.run(**login(local_broker, **{"sasl.mechanism": "AWS_MSK_IAM"}))
 
 
 def test_a_client_certificate(local_pipeline, local_broker):

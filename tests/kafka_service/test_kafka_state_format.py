@@ -17,7 +17,7 @@ FORMAT_1 = {
 
 
 def manifest(keys):
-    return Manifest(group="fraud", input="events", input_id="id", origin=5, offset=90, keys=keys)
+    return Manifest(format=1, group="fraud", input="events", input_id="id", origin=5, offset=90, keys=keys)
 
 
 def compact(topic, writer, keys, changed, evicted=(), replace=False):
@@ -27,7 +27,7 @@ def compact(topic, writer, keys, changed, evicted=(), replace=False):
 
 
 def test_format_1_is_read_and_written():
-    assert decode_state(FORMAT_1) == (manifest(1), b"the shared state", {"c17": b"snapshot"})
+    assert decode_state(FORMAT_1) == (manifest(1), b"the shared state", {"c17": b"snapshot"}, [])
     assert compact({}, StateWriter({}, chunk_bytes=10), 1, {"c17": b"snapshot"}) == FORMAT_1
 
 
@@ -53,5 +53,5 @@ def test_missing_records_are_noticed(missing, message):
 
 
 def test_a_newer_format_is_refused():
-    with pytest.raises(ValueError, match="format 2"):
-        decode_state(FORMAT_1 | {b"manifest": b'{"format":2}'})
+    with pytest.raises(ValueError, match="format 3"):
+        decode_state(FORMAT_1 | {b"manifest": b'{"format":3}'})
