@@ -2,13 +2,14 @@
 
     python benchmarks/kafka_service.py
 
-Takes about four minutes, and needs Java and Maven unless --bootstrap-servers names a broker. The service runs
-with default settings on the events of 300 cards, in three partitions.
+Needs Java and Maven unless --bootstrap-servers names a broker. The service runs with default settings on the
+events of 300 cards, in three partitions. Prints Markdown.
 """
 
 import argparse
 import contextlib
 import gc
+import io
 import itertools
 import json
 import multiprocessing
@@ -20,9 +21,13 @@ import tempfile
 import threading
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from datetime import datetime
+from decimal import Decimal
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
+import fastavro
 import numpy as np
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, OffsetAndMetadata, TopicPartition
 from kafka.errors import RetriableError
@@ -36,6 +41,47 @@ PARTITIONS = 3
 RATE = 1000
 
 card_events = runpy.run_path(str(Path(__file__).parents[1] / "examples" / "card_events.py"))["card_events"]
+
+
+SCHEMA = {
+    "type": "record",
+    "name": "Payment",
+    "fields": [
+        {"name": "id", "type": "string"},
+        {"name": "time", "type": {"type": "long", "logicalType": "timestamp-millis"}},
+        {"name": "card", "type": "string"},
+        {
+            "name": "amount",
+            "type": ["null", {"type": "bytes", "logicalType": "decimal", "precision": 12, "scale": 2}],
+        },
+        {"name": "merchant", "type": ["null", "string"]},
+        {"name": "lat", "type": ["null", "double"]},
+        {"name": "lon", "type": ["null", "double"]},
+    ],
+}
+PARSED = fastavro.parse_schema(SCHEMA)
+
+
+def as_json(event: dict) -> bytes:
+    return json.dumps(event).encode()
+
+
+def as_avro(event: dict) -> bytes:
+    amount = None if event["amount"] is None else Decimal(f"{event['amount']:.2f}")
+    value = io.BytesIO()
+    fastavro.schemaless_writer(
+        value, PARSED, event | {"time": datetime.fromisoformat(event["time"]), "amount": amount}
+    )
+    return b"\0\0\0\0\1" + value.getvalue()
+
+
+class OneSchema(BaseHTTPRequestHandler):
+    """A registry is asked only once, so this will do."""
+
+    def do_GET(self) -> None:
+        self.send_response_only(200)
+        self.end_headers()
+        self.wfile.write(as_json({"schema": json.dumps(SCHEMA)}))
 
 
 def copy_loop(settings: Settings) -> None:
@@ -58,7 +104,8 @@ def copy_loop(settings: Settings) -> None:
 
 
 class Bench:
-    def __init__(self, address: str) -> None:
+    def __init__(self, address: str, encode: Callable[[dict], bytes]) -> None:
+        self.encode = encode
         self.address, self.name = address, f"bench-{uuid.uuid4().hex[:8]}"
         self.admin = KafkaAdminClient(bootstrap_servers=address)
         self.producer = KafkaProducer(bootstrap_servers=address, linger_ms=5, batch_size=1 << 18)
@@ -71,7 +118,7 @@ class Bench:
 
     def send(self, count: int) -> None:
         for event, _ in itertools.islice(self.events, count):
-            self.producer.send(self.name, json.dumps(event).encode(), event["card"].encode())
+            self.producer.send(self.name, self.encode(event), event["card"].encode())
         self.sent += count
 
     def new_group(self) -> Settings:
@@ -105,11 +152,11 @@ class Bench:
 
 
 @contextlib.contextmanager
-def service(settings: Settings) -> Iterator[subprocess.Popen[bytes]]:
+def service(settings: Settings, *options: str) -> Iterator[subprocess.Popen[bytes]]:
     names = ("bootstrap_servers", "input", "output", "group")
     flags = [f"--{name.replace('_', '-')}={getattr(settings, name)}" for name in names]
     with subprocess.Popen(
-        [sys.executable, "-m", "streamlof.cli", "kafka", *flags], stderr=subprocess.DEVNULL
+        [sys.executable, "-m", "streamlof.cli", "kafka", *flags, *options], stderr=subprocess.DEVNULL
     ) as process:
         try:
             yield process
@@ -117,21 +164,30 @@ def service(settings: Settings) -> Iterator[subprocess.Popen[bytes]]:
             process.terminate()
 
 
-def measure_rates(bench: Bench, rounds: int) -> Settings:
+def watching(settings: Settings) -> str:
+    return f"--incidents={settings.group}-incidents"
+
+
+def copy_rate(bench: Bench) -> float:
+    settings = bench.new_group()
+    copier = multiprocessing.get_context("spawn").Process(target=copy_loop, args=(settings,), daemon=True)
+    copier.start()
+    try:
+        return bench.rate(settings)
+    finally:
+        copier.kill()
+
+
+def measure_rate(bench: Bench, label: str, rounds: int, monitor: bool, *options: str) -> Settings:
     """Returns the last group, whose models have learnt the whole backlog."""
     copied, scored = [], []
     for _ in range(rounds):
+        copied.append(copy_rate(bench))
         settings = bench.new_group()
-        copier = multiprocessing.get_context("spawn").Process(target=copy_loop, args=(settings,), daemon=True)
-        copier.start()
-        copied.append(bench.rate(settings))
-        copier.kill()
-        settings = bench.new_group()
-        with service(settings):
+        with service(settings, *options, *[watching(settings)] * monitor):
             scored.append(bench.rate(settings))
     bare, ours = statistics.median(copied), statistics.median(scored)
-    print(f"Bare transactional copy loop  {bare:8,.0f} records/s")
-    print(f"Scoring service               {ours:8,.0f} records/s, {ours / bare:.0%} of it (target: 60%)")
+    print(f"| {label} | {ours:,.0f} | {bare:,.0f} | {ours / bare:.0%} |", flush=True)
     return settings
 
 
@@ -141,26 +197,28 @@ def measure_latency_and_recovery(bench: Bench, settings: Settings, seconds: floa
     reader.assign(outputs)
     for output, end in reader.end_offsets(outputs).items():
         reader.seek(output, end)
-    with service(settings) as process:
+    with service(settings, watching(settings)) as process:
         next(read for sent, read in bench.latencies(reader, 120) if read - sent < 0.2)
         began = time.time()
         delays = [read - sent for sent, read in bench.latencies(reader, seconds) if sent > began]
         median, p99, worst = np.percentile(delays, [50, 99, 100]) * 1000
-        print(f"Input to committed result at {RATE:,} records/s, for {seconds:g} s:")
-        print(f"  median {median:.0f} ms, p99 {p99:.0f} ms (target: 200), worst {worst:.0f} ms")
+        print(f"\n| With `--incidents`, at {RATE:,} records a second | Result |\n|---|---|")
+        print(
+            f"| Input to committed result | median {median:.0f} ms, p99 {p99:.0f} ms, worst {worst:.0f} ms |"
+        )
         process.kill()
     killed = time.time()
-    with service(settings):
+    with service(settings, watching(settings)):
         resumed = next(read for sent, read in bench.latencies(reader, 120) if read > killed + 1)
-    print(f"SIGKILL and restart to the next result: {resumed - killed:.1f} s (target: 15)")
+    print(f"| From SIGKILL and restart to the next result | {resumed - killed:.1f} s |")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description="Measure the Kafka service.")
     parser.add_argument("--bootstrap-servers", help="a broker to use instead of starting one")
-    parser.add_argument("--records", type=int, default=300_000, help="the backlog for the rates")
-    parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--seconds", type=float, default=115, help="for latency; checkpoints come every 60")
+    parser.add_argument("--records", type=int, default=120_000, help="the backlog for the rates")
+    parser.add_argument("--rounds", type=int, default=1)
+    parser.add_argument("--seconds", type=float, default=8, help="for latency; checkpoints come every 60")
     options = parser.parse_args()
     streamlof.warm_up()
     with contextlib.ExitStack() as stack:
@@ -168,11 +226,21 @@ def main() -> None:
         if not address:
             folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
             address = stack.enter_context(LocalBroker(folder)).address
-        bench = stack.enter_context(contextlib.closing(Bench(address)))
-        bench.send(options.records)
-        bench.producer.flush()
-        settings = measure_rates(bench, options.rounds)
-        measure_latency_and_recovery(bench, settings, options.seconds)
+        registry = stack.enter_context(HTTPServer(("127.0.0.1", 0), OneSchema))
+        threading.Thread(target=registry.serve_forever, daemon=True).start()
+        plain, avro = (
+            stack.enter_context(contextlib.closing(Bench(address, how))) for how in (as_json, as_avro)
+        )
+        for bench in (plain, avro):
+            bench.send(options.records)
+            bench.producer.flush()
+        copy_rate(plain)  # warms the broker's JVM, which would otherwise slow the first loop alone
+        print("| Input | Records a second | Bare transactional copy loop | Share |\n|---|---|---|---|")
+        measure_rate(plain, "JSON", options.rounds, False)
+        settings = measure_rate(plain, "JSON, with `--incidents`", options.rounds, True)
+        url = f"--schema-registry=http://127.0.0.1:{registry.server_port}"
+        measure_rate(avro, "Avro, with `--incidents`", options.rounds, True, url)
+        measure_latency_and_recovery(plain, settings, options.seconds)
 
 
 if __name__ == "__main__":
