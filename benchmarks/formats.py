@@ -82,7 +82,7 @@ def write_files(folder, rows):
 
 
 def with_streamlof(paths, options):
-    from streamlof.io.stream import read
+    from streamlof import read
 
     return lambda: sum(map(len, read(paths, **options)))
 

@@ -1,6 +1,7 @@
 """The model's part of a run: it is given each batch with its times, and any labels that are due."""
 
 import copy
+import warnings
 from collections.abc import Iterable, Iterator
 from datetime import datetime
 from typing import Any
@@ -25,7 +26,7 @@ class Judge:
     def __init__(self, request: Request, model: Any, outline: Outline, labels: Labels | None) -> None:
         self._model, self._learn, self._labels = model, request.learn, labels
         self._has_own_time = outline.fields.time is not None
-        self._last_time = model.now
+        self._last_time, self._has_wild_times = model.now, False
         self.replay = None if request.label_delay is None else Replay(request.label_delay)
         self.monitor = model if isinstance(model, streamlof.Monitor) else None
         if self.monitor and not request.learn:
@@ -46,6 +47,11 @@ class Judge:
         if self.replay:
             self.replay.tell(model, now)
         found = model.detect_many(prepared.rows, times, errors="mark", learn=self._learn)
+        if times is not None and self._learn and not self._has_wild_times:
+            for index in np.flatnonzero(np.abs(found.times - times) > 1)[:1].tolist():
+                self._has_wild_times = True
+                problem = f"{prepared.batch.where(index)}: the time is over a year from those before it"
+                warnings.warn(f"{problem}. Such rows are taken to follow the one before.", stacklevel=1)
         if self.replay and self._labels:
             self.replay.hold(prepared, self._labels.read(prepared.batch), found, now)
         if self.monitor and self.monitor is not model:

@@ -77,14 +77,14 @@ def test_what_pages(score, pump, as_csv, flags, pages):
 
 
 @pytest.mark.parametrize("spoilt", [[0], [500, 501], range(1000, 2400)])
-@pytest.mark.parametrize("time", ["", "soon"])
+@pytest.mark.parametrize("time", ["", "soon", "1970-01-01T00:00:00", "2099-01-01T00:00:00"])
 def test_no_time_costs_a_row(score, pump, as_csv, spoilt, time):
     expected = score(as_csv(pump)).scores
     for index in spoilt:
         pump[index]["time"] = time
     result = score(as_csv(pump))
     assert (result.status, result.scores) == (0, expected)
-    assert ("taken to follow the one before" in result.err) == (time in ("", "soon"))
+    assert result.err.count("taken to follow the one before") == 1
 
 
 def test_dates_that_read_two_ways_cost_a_warning(score, pump, as_csv):

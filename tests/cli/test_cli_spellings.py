@@ -8,6 +8,8 @@ from datetime import datetime
 
 import pytest
 
+from streamlof.io.reading import delimited
+
 
 def german(text):
     return text.replace(",", ";").replace(".", ",")
@@ -148,12 +150,14 @@ def test_a_number_that_reads_two_ways(score):
 
 
 @pytest.mark.parametrize("block", [37, 700])
-def test_block_size_changes_nothing(score, readings, as_csv, read_in_blocks, block):
+def test_block_size_changes_nothing(score, readings, as_csv, read_in_blocks, monkeypatch, block):
     rows = with_times(readings, lambda time: f"{time:%m/%d/%Y %H:%M}")
     rows[40]["site"] = 'two\r\n"lines"'
     rows[0]["flow"] = rows[60]["flow"] = "broken"
     text = "Title\r\n\r\n" + german(as_csv(rows, lineterminator="\r\n")).replace("Lyon\r", 'Lyon;"\r', 1)
     whole = score(text, "--gap")
+    monkeypatch.setattr(delimited, "_PIECE", block)
+    assert score(text, "--gap")[:2] == whole[:2]
     read_in_blocks(block)
     assert score(text, "--gap")[:2] == whole[:2]
 

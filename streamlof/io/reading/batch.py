@@ -29,6 +29,17 @@ class InputBatch:
     def __len__(self) -> int:
         return len(self.lines)
 
+    @classmethod
+    def joined(cls, parts: list["InputBatch"]) -> "InputBatch":
+        """Consecutive parts of one delimited text."""
+        lines: list[int] = []
+        errors = {}
+        for part in parts:
+            errors |= {len(lines) + index: error for index, error in part.errors.items()}
+            lines += part.lines
+        rows, original = pa.concat_tables(p.rows for p in parts), pa.concat_arrays(p.original for p in parts)
+        return cls(parts[0].origin, rows, lines, original, errors)
+
     def part(self, start: int, end: int) -> "InputBatch":
         by_row = {name: getattr(self, name) for name in ("rows", "lines", "original", "files", "carried")}
         cut = {name: values[start:end] for name, values in by_row.items() if values is not None}

@@ -1,6 +1,7 @@
 """CSV and TSV. Every value is read as text, so that it can be written back as it came."""
 
 import itertools
+import re
 from collections.abc import Iterator
 
 import pyarrow as pa
@@ -16,6 +17,9 @@ from streamlof.io.reading.layout import SAMPLE_ROWS, find_layout
 from streamlof.io.reading.source import Source, printable, unix_line_ends
 from streamlof.io.reading.splitting import lines_of, split_rows
 
+_WIDE_SPACES = "\xa0\u2000-\u200a\u202f\u3000"
+_PIECE = 1 << 15
+_AFTER_DATA = re.compile(r'\n[-",;\d][^\n]*\n')  # so that a title stays with the header below it
 _UNCLOSED = "a quote is opened and never closed"
 _MOST_REMARKS = 10_000  # lines starting with # above the table
 
@@ -58,7 +62,7 @@ class DelimitedReader(TableReader):
                 continue
             batch, held = self._read_regular(text), ""
             if batch is None:
-                batch, held = self._read_row_by_row(text, final)
+                batch, held = self._read_in_pieces(text, final)
             if len(batch):
                 batch.progress = self._source.progress
                 yield batch
@@ -83,12 +87,27 @@ class DelimitedReader(TableReader):
         lines = pc.split_pattern(pa.array([data], pa.binary()), b"\n").flatten()[:-1].view(pa.string())
         if len(lines) != len(table) or table.columns[-1][-1].as_py().endswith("\n"):
             return None
-        if pc.any(pc.match_substring_regex(lines, rf'^[\s\pZ"\x{{{ord(self.delimiter):x}}}]*$')).as_py():
+        if pc.any(
+            pc.match_substring_regex(lines, rf'^[\s{_WIDE_SPACES}"\x{{{ord(self.delimiter):x}}}]*$')
+        ).as_py():
             return None
         if not self._is_plain(table):
             return None
         start, self._line = self._line, self._line + len(lines)
         return InputBatch(self, table, range(start, self._line), lines)
+
+    def _read_in_pieces(self, text: str, final: bool) -> tuple[InputBatch, str]:
+        """So that one odd line slows only its own piece of the block."""
+        parts, held, start = [], "", 0
+        while start < len(text):
+            cut = _AFTER_DATA.search(text, start + _PIECE)
+            end = cut.end() if cut else len(text)
+            piece, start = held + text[start:end], end
+            part, held = self._read_regular(piece), ""
+            if part is None:
+                part, held = self._read_row_by_row(piece, final and end == len(text))
+            parts.append(part)
+        return InputBatch.joined(parts), held
 
     def _read_row_by_row(self, text: str, final: bool) -> tuple[InputBatch, str]:
         """The block's rows, and the text of an unfinished last one."""
