@@ -17,14 +17,12 @@ _MOST_SHOWN = 20  # of the columns that the model is not given
 
 
 class ReportOutput:
-    def __init__(
-        self, path: Path, reader: Reader, preparer: Preparer, keys: list[str], stack: ExitStack
-    ) -> None:
+    def __init__(self, path: Path, reader: Reader, preparer: Preparer, stack: ExitStack) -> None:
         from streamlof.reports import Recorder
 
         self._times = times = preparer.times
         self._others = [name for name in reader.names if name in preparer.left_out][:_MOST_SHOWN]
-        self._recorder = stack.enter_context(Recorder(times.name if times else None, keys, unit=reader.unit))
+        self._recorder = stack.enter_context(Recorder(times.name if times else None, unit=reader.unit))
         self._file = stack.enter_context(closing(Destination(path)))
 
     def add(self, scored: Scored, labels: NDArray[np.int8] | None) -> None:

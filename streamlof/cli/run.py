@@ -80,7 +80,7 @@ class _Run:
         if self._labels and self._judge.monitor:
             self._labels.faults = Faults()
         self._tally = Tally(preparer.times, outline.keys[:1] if outline.has_entities else outline.keys)
-        self._report = request.report and ReportOutput(request.report, reader, preparer, outline.keys, stack)
+        self._report = request.report and ReportOutput(request.report, reader, preparer, stack)
         self._rows = None
         if request.writes_rows:
             self._rows = RowOutput(

@@ -1,7 +1,7 @@
 """A batch in any form as Arrow columns of numbers, text or times. What cannot be read is null."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import Any, TypeAlias
 
@@ -10,25 +10,40 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from streamlof.fields.nesting import DEEPEST
 from streamlof.fields.tables import collect
-from streamlof.fields.values import infer_role, is_missing, to_number, to_phase, to_seconds, to_text
+from streamlof.fields.values import (
+    CARRIED,
+    UNREADABLE,
+    infer_role,
+    is_missing,
+    to_key,
+    to_number,
+    to_phase,
+    to_seconds,
+    to_text,
+)
 
 Column: TypeAlias = pa.Array | list[Any]  # a list if its values are of several types
 _FIRST_VALUES = 20
-DEEPEST = 16
 
 
-def named_columns(X: Any, names: Sequence[Any] | None = None) -> dict[str, Column]:
-    """The columns of anything that `detect_many` takes. `names` are those of an array's columns."""
+def named_columns(X: Any, features: Iterable[Any] | None = None) -> dict[str, Column]:
+    """The columns of anything that `detect_many` takes. `features` may name an array's columns."""
     X = collect(X)
     columns: dict[Any, Any] = {}
     if isinstance(X, nw.DataFrame):
         columns = {series.name: series for series in X.iter_columns()}
     elif isinstance(X, np.ndarray):
-        columns = dict(zip(names or range(X.shape[1]), X.T, strict=True))
+        names = list(features or ())
+        numbered = all(str(name).isdecimal() for name in names)
+        columns = dict(zip(range(X.shape[1]) if numbered else names, X.T, strict=True))
     else:
         columns = _transposed(X, "")
-    return dict(_flattened({printable(name): as_column(values) for name, values in columns.items()}, 1))
+    own = {
+        printable(name): as_column(it) for name, it in columns.items() if name not in (CARRIED, UNREADABLE)
+    }
+    return dict(_flattened(own, 1))
 
 
 def printable(name: Any) -> str:
@@ -78,12 +93,12 @@ def _flattened(columns: dict[str, Column], depth: int) -> Iterator[tuple[str, Co
 def _each(read: Callable[[Any], Any], column: Column, kind: pa.DataType) -> pa.Array:
     def attempt(value: Any) -> Any:
         try:
-            return None if is_missing(value) else read(value)
+            return read(value)
         except ValueError:
             return None
 
     if isinstance(column, list):
-        return pa.array(map(attempt, column), kind, size=len(column))
+        return pa.array(list(map(attempt, column)), kind, from_pandas=True)
     try:
         coded = column.dictionary_encode()
     except pa.ArrowNotImplementedError:
@@ -100,15 +115,24 @@ def holds_numbers(column: Column) -> bool:
     return bool(pa.types.is_floating(column.type))
 
 
-def numbers(column: Column, cyclic: bool = False) -> pa.Array:
+def numbers(column: Column) -> pa.Array:
     if holds_numbers(column):
         values = pc.cast(column, pa.float64())
         return pc.if_else(pc.is_finite(values), values, None)
-    return _each(to_phase if cyclic else to_number, column, pa.float64())
+    return _each(to_number, column, pa.float64())
 
 
-def texts(column: Column, read: Callable[[Any], str] = to_text) -> pa.Array:
-    return _each(read, column, pa.string())
+def phases(column: Column, period: float) -> pa.Array:
+    """How far into its period each value of a cyclic field is."""
+    return _each(lambda value: round(to_phase(value) % period, 6), column, pa.float64())
+
+
+def texts(column: Column) -> pa.Array:
+    return _each(lambda value: None if is_missing(value) else to_text(value), column, pa.string())
+
+
+def keys(column: Column) -> pa.Array:
+    return _each(to_key, column, pa.string())
 
 
 def seconds(column: Column) -> np.ndarray:

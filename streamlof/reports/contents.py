@@ -30,7 +30,6 @@ class Run(NamedTuple):
     notices: Notices | None  # None without a monitor
     roles: Mapping[str, str]
     key_names: list[str]
-    time_name: str | None
     utc_offset: float | None
 
 

@@ -46,13 +46,16 @@ def _extend(span: Incident | Fault, chunk: Chunk, positions: np.ndarray, axis: s
 def _badness(incident: Incident, chunk: Chunk, positions: np.ndarray, numeric: Collection[str]) -> np.ndarray:
     """Highest at the worst row.
 
-    For a run, that is the alert at which the field to blame is furthest out. The highest score is no guide,
+    Of a monitor's incident, that is the row with the value that its summary gives, or else its peak.
+    Of a run, it is the alert at which the field to blame is furthest out. The highest score is no guide,
     since it is often where the field comes back.
     """
-    scores = np.nan_to_num(excess(chunk, positions))
+    scores, name = np.nan_to_num(excess(chunk, positions)), next(iter(incident.fields), "")
     if incident.peak is not None:
-        return np.where(chunk[f"turn{incident.stream[0]}"][positions] == incident.peak, np.inf, scores)
-    if incident.fields and (name := incident.fields[0]) in numeric:
+        is_peak = chunk[f"turn{incident.stream[0]}"][positions] == incident.peak
+        is_named = chunk.numbers(name)[positions] == incident.observed if name in numeric else False
+        return np.asarray(2 * is_named + is_peak - 1 / (1 + np.abs(scores)))
+    if name in numeric:
         if incident.centre is None:
             before = chunk.streams[incident.stream]
             values = chunk.numbers(name)[before[: np.searchsorted(before, positions[0]) + 1][-_CENTRE_ROWS:]]
@@ -75,7 +78,7 @@ def examine(
             _extend(incident, chunk, positions, axis)
             incident.labelled |= bool(labelled[positions].any())
             badness = _badness(incident, chunk, positions, numeric)
-            if (most := badness.max()) > incident.badness:
+            if (most := badness.max()) > incident.badness and incident.cause != "silent":
                 incident.badness, incident.worst = most, int(chunk["row"][positions[badness.argmax()]])
             covering[positions] = np.minimum(covering[positions], ranks[incident])
         for fault, positions in runs.follow(chunk, labelled):

@@ -32,6 +32,7 @@ class Incident(Span):
     alerts: int = 0
     labelled: bool = False
     usual: tuple[float, float] | None = None  # of the first field, as its monitor saw it
+    observed: float | None = None  # and its worst value
     peak: int | None = None  # the turn of the worst row, if a monitor named it
     centre: float | None = None  # the first field's median, if that is to tell the worst row
     worst: int = -1  # a row
@@ -65,6 +66,7 @@ def runs_of_alerts(spool: Spool, column: int) -> Highest[Any]:
     runs.finish()
     for run in found.ranked():
         run.severity = 100 * (1 - (1 + run.excess) ** -0.3)  # 19 for one bare alert, 75 for a hundred
+        run.blame.pop("", None)  # a reason that names no field
         least = _LEAST_BLAME * run.blame.total()
         blamed = run.blame.most_common(3)
         run.fields = tuple(name for rank, (name, part) in enumerate(blamed) if not rank or part >= least)
@@ -91,8 +93,10 @@ class Notices:
         if (incident := self._open.get(told.id)) is None:
             incident = self._open[told.id] = _Told(self._stream_of(told.key), 0, -1, since=row)
         incident.told, incident.until = told, row
-        if isinstance(told.start, int):
-            self._earlier_rows = max(self._earlier_rows, told.start + told.rows - 1 - row, told.peak - row)
+        if isinstance(told.start, int):  # a count of rows, none of which can be later than this one
+            self._earlier_rows = max(
+                self._earlier_rows, max(told.start + told.rows - 1, told.peak or 0) - row
+            )
         if told.end is not None:
             self._found.add(self._open.pop(told.id))
 
@@ -106,7 +110,7 @@ class Notices:
             told = incident.told
             incident.id, incident.cause, incident.severity = told.id, told.cause, float(told.severity)
             incident.fields, incident.summary = tuple(map(str, told.fields)), told.summary
-            incident.usual = told.usual
+            incident.usual, incident.observed = told.usual, told.observed
             if not isinstance(told.start, int):
                 incident.start, incident.end = told.start, math.nan if told.end is None else told.end
             bounds += [(incident.stream, *bound) for bound in self._bounds(incident)]
@@ -118,7 +122,8 @@ class Notices:
     def _bounds(self, incident: _Told) -> list[tuple[int, float]]:
         """The latest row and time of the row before the incident, of its worst row, and of its last."""
         told, until = incident.told, incident.until
+        peak = told.peak or told.start
         if isinstance(told.start, int):  # a stream without time
-            rows = told.start - 1, told.peak, self._earlier_rows + until if told.end is None else told.end
-            return [(row - self._earlier_rows, math.inf) for row in rows]
-        return [(incident.since, told.start - _INSTANT), (until, told.peak), (until, incident.end)]
+            end = self._earlier_rows + until if told.end is None else told.end
+            return [(row - self._earlier_rows, math.inf) for row in (told.start - 1, peak, end)]
+        return [(incident.since, told.start - _INSTANT), (until, peak), (until, incident.end)]

@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 import pyarrow as pa
 
+from streamlof.fields.keying import Keying
 from streamlof.reports import columns, tables
 from streamlof.reports.contents import Run, gather
 from streamlof.reports.incidents import Notices
@@ -21,24 +22,19 @@ class Recorder:
     time
         The field that holds the rows' times.
     key
-        The field that holds the key, or the several that make one key together.
-    entities
-        The fields that are each a key of their own, as under `Entities`.
+        For a model without keys: the field to tell rows apart by, or several that make one key.
     unit
         What the `lines` of `add` count.
     """
 
     def __init__(
-        self,
-        time: str | None = None,
-        key: str | Sequence[str] | None = None,
-        entities: Sequence[str] = (),
-        unit: str = "row",
+        self, time: str | None = None, key: str | Sequence[str] | None = None, unit: str = "row"
     ) -> None:
-        parts = [key] if isinstance(key, str) else list(key or ())
-        self._keys = [[name] for name in entities] or [parts] * bool(parts)
-        self._entities, self._time = list(entities), time
-        self._spool, self._totals = Spool(len(self._keys)), tables.Totals(unit)
+        self._time = time
+        self._keyings: tuple[Keying, ...] = (
+            (Keying((key,) if isinstance(key, str) else tuple(key)),) if key else ()
+        )
+        self._spool, self._totals = Spool(), tables.Totals(unit)
         self._fields, self._notices = tables.FieldColumns(), Notices(self._stream_of)
         self._monitored = self._in_incident = False
         self._offset: float | None = None
@@ -52,10 +48,10 @@ class Recorder:
     def _stream_of(self, key: Any) -> Stream:
         if key is None:
             return WHOLE
-        if not self._keys:
-            raise ValueError(f"an incident has the key {key!r}; name the field that holds it with key=")
-        if self._entities:
-            return 1 + self._entities.index(key[0]), key[1]
+        if not self._keyings:
+            raise ValueError(f"an incident has the key {key!r}; pass the model that gave it as model=")
+        if self._keyings[0].entity:
+            return 1 + [keying.fields[0] for keying in self._keyings].index(key[0]), key[1]
         return 1, key if isinstance(key, str) else tables.KEY_JOINER.join(key)
 
     def add(
@@ -75,7 +71,7 @@ class Recorder:
         if found is None or not len(found):
             return
         written = {name: columns.as_column(values) for name, values in (others or {}).items()}
-        self.add_columns(columns.named_columns(X), found, t, lines, labels, written)
+        self.add_columns(columns.named_columns(X, found.fields.features), found, t, lines, labels, written)
 
     def add_columns(
         self,
@@ -91,26 +87,25 @@ class Recorder:
         table = tables.results(found) | self._totals.dates(self._times(fields, found, t, written))
         table["line"] = np.arange(first, first + count) if lines is None else np.asarray(lines, np.int64)
         table["label"] = np.full(count, -1, np.int8) if labels is None else np.asarray(labels, np.int8)
-        for number, names in enumerate(self._keys, 1):
-            table[f"key{number}"] = tables.keys(fields, names, count)
-        shown_apart = {name for names in self._keys for name in names}
-        shown_apart |= {self._time} if self._time and table["dated"].any() else set()
-        roles = {str(name): role for name, role in getattr(found, "roles", {}).items()}
-        table |= self._fields.convert(
-            {name: it for name, it in fields.items() if name not in shown_apart}, roles
-        )
-        self._totals.count(table)
+        self._keyings = found.keyings or self._keyings
+        for number, keying in enumerate(self._keyings, 1):
+            table[f"key{number}"] = tables.keys(fields, keying.fields, count)
+        apart = {name for keying in self._keyings for name in keying.fields}
+        if self._time and table["dated"].any() and self._time not in found.fields.cyclic:
+            apart.add(self._time)
+        table |= self._fields.convert({name: it for name, it in fields.items() if name not in apart}, found)
+        self._totals.count(table, int(found.blank.sum()))
         self._spool.add(pa.table(table))
-        if hasattr(found, "notices"):
-            self._monitored, self._in_incident = True, self._in_incident or bool(found.in_incident.any())
-            for notice in found.notices:
-                self._notices.hear(notice.incident, first + notice.row)
+        self._monitored |= found.watched
+        self._in_incident |= bool(found.in_incident.any())
+        for notice in found.notices:
+            self._notices.hear(notice.incident, first + notice.row)
 
     def _times(
         self, fields: Mapping[str, columns.Column], found: Any, t: Any, written: Mapping[str, columns.Column]
     ) -> np.ndarray:
         """The model's own times where it had any, since those are the times of its incidents."""
-        times = np.array(getattr(found, "times", np.full(len(found), np.nan)))
+        times = np.array(found.times)
         source = fields.get(self._time or "") if t is None else columns.as_column(t)
         if source is not None:
             if (unknown := np.isnan(times)).any():
@@ -140,12 +135,10 @@ class Recorder:
         """
         for incident in open_incidents:
             self._notices.hear(incident, self._totals.rows - 1)
-        key_names = [tables.KEY_JOINER.join(names) for names in self._keys]
-        known = self._fields.roles | {name: "key" for names in self._keys for name in names}
+        key_names = [tables.KEY_JOINER.join(keying.fields) for keying in self._keyings]
+        known = self._fields.roles | {name: "key" for keying in self._keyings for name in keying.fields}
         known |= {self._time: "time"} if self._time else {}
         known |= {columns.printable(name): role for name, role in (roles or {}).items()}
         notices = self._notices if self._monitored else None
-        run = Run(
-            self._spool, self._totals, self._fields, notices, known, key_names, self._time, self._offset
-        )
+        run = Run(self._spool, self._totals, self._fields, notices, known, key_names, self._offset)
         return render(gather(run), columns.printable(title), figures or {}, whole, self._in_incident)

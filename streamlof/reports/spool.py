@@ -117,9 +117,9 @@ class Turns:
 
 
 class Spool:
-    def __init__(self, key_columns: int) -> None:
+    def __init__(self) -> None:
         self.rows = self.bytes = 0
-        self.turns = [Turns() for _ in range(1 + key_columns)]
+        self.turns = [Turns()]
         self._file = tempfile.TemporaryFile()  # noqa: SIM115
         self._extents: list[tuple[int, int]] = []
         self._waiting: list[pa.Table] = []
@@ -142,6 +142,8 @@ class Spool:
 
     def _write(self, table: pa.Table) -> None:
         times = table["time"].to_numpy()
+        while f"key{len(self.turns)}" in table.column_names:
+            self.turns.append(Turns())
         table = table.append_column("row", [np.arange(self._written, self._written + len(table))])
         for column, counter in enumerate(self.turns):
             groups = grouped(table[f"key{column}"]) if column else {"": np.arange(len(table))}

@@ -55,9 +55,11 @@ def _doubt(totals: Totals) -> tuple[str, str]:
             f"{share} bad rows: {totals.bad:,} of {rows:,} could not be judged",
             f"The first is {totals.errors[0]}",
         )
+    if 2 * judged < rows and totals.bad + totals.blank > totals.unjudged - totals.blank:
+        return f"mostly empty or bad rows: {rows - judged:,} of {rows:,} could not be judged", ""
     if 2 * judged < rows:
         share = f"only {judged:,}" if judged else "none"
-        advice = "A model needs some history before it can say what is usual, and a row needs a value."
+        advice = "A model needs some history before it can say what is usual."
         return f"too short to judge: {share} of {counted(rows, 'row')} could be judged", advice
     return "", ""
 
@@ -70,7 +72,9 @@ def _value(value: Any) -> str:
 
 def run_summary(run: Incident, reasons: str | None) -> str:
     """One sentence on a run of alerts, from the reasons of its worst row."""
-    for name, _, observed, expected in msgspec.json.decode(reasons or "[]"):
+    for name, _, observed, expected, sentence in msgspec.json.decode(reasons or "[]"):
+        if sentence:
+            return str(sentence)
         if name in run.fields:
             usual = "" if expected is None else f" (expected {_value(expected)})"
             return f"{name} was {_value(observed)}{usual}"

@@ -100,6 +100,7 @@ def told(row, start, end, peak, **more):
         "severity": 50,
         "summary": "",
         "usual": None,
+        "observed": None,
     }
     return SimpleNamespace(
         row=row, incident=SimpleNamespace(**incident | {"start": start, "end": end, "peak": peak} | more)
@@ -108,7 +109,7 @@ def told(row, start, end, peak, **more):
 
 def monitored(X, *notices):
     found = Verdicts(X, {})
-    found.notices, found.in_incident = notices, np.ones(len(X), bool)
+    found.watched, found.notices, found.in_incident = True, notices, np.ones(len(X), bool)
     return found
 
 

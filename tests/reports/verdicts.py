@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from streamlof import Reason
+from streamlof import Fields, Reason
 
 START = pd.Timestamp("2026-03-01")
 
@@ -19,6 +19,8 @@ class Verdicts:
             self.score[row] = score
             self.reasons[row] = (Reason(name, 1.0, value if isinstance(value, str) else float(value), None),)
         self.is_outlier = self.score > self.threshold
+        self.times, self.blank, self.in_incident = np.full(len(X), np.nan), ~self.ready, ~self.ready
+        self.roles, self.fields, self.keyings, self.watched, self.notices = {}, Fields(), (), False, []
 
     def __len__(self):
         return len(self.score)

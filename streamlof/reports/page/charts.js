@@ -86,7 +86,9 @@ const charts = {
   },
 
   caption({ field, name, usual, top }) {
-    const note = [field?.note, usual && `usually ${range(usual)}`].filter(Boolean).join(", ");
+    const note = [field?.role === "cyclic" && "within its period", usual && `usually ${range(usual)}`]
+      .filter(Boolean)
+      .join(", ");
     const caption = element(
       "div",
       "",

@@ -36,6 +36,7 @@ function prepare() {
   });
   data.whole = new Stream(0, "", Array.from(data.row.keys()), data.rows);
   data.streams = [new Map([["", data.whole]]), ...data.keyNames.map((_, number) => streamsOf(number + 1))];
+  for (const total of data.fields.filter(({ role }) => role === "total")) addRate(total);
   data.alerts = data.whole.rows.filter((row) => data.state[row] === ALERT);
   for (const kind of ["incidents", "faults"]) {
     data[kind]?.forEach((span, rank) => {
@@ -49,6 +50,33 @@ function prepare() {
   }
 }
 
+/** A running total is judged by its rate, so that is what is blamed and charted. */
+function addRate(total) {
+  const name = `${total.name}, rise per ${axis.timed ? "second" : "row"}`;
+  const values = new Float64Array(data.kept).fill(NaN);
+  for (const { rows, turns } of data.streams[data.streams.length > 1 ? 1 : 0].values()) {
+    const read = rows.filter((row) => !Number.isNaN(total.values[row]));
+    const step = (column, at) => column[read[at]] - column[read[at - 1]];
+    for (let at = 1; at < read.length; at++) {
+      const rate = step(total.values, at) / step(axis.timed ? data.x : turns, at);
+      const hasRestarted = total.values[read[at]] < total.values[read[at - 1]] / 2;
+      if (Number.isFinite(rate) && !hasRestarted) values[read[at]] = Number(rate.toPrecision(10));
+    }
+  }
+  data.fields.splice(data.fields.indexOf(total), 0, {
+    name,
+    role: "rate",
+    numeric: true,
+    feature: true,
+    values,
+  });
+  Object.assign(total, { feature: false, rateName: name });
+  for (const incident of data.incidents) {
+    if (incident.fields[0] === total.name) incident.usual = null; // the monitor's may be in other units
+    incident.fields = incident.fields.flatMap((it) => (it === total.name ? [name, it] : it));
+  }
+}
+
 function streamsOf(column) {
   const rows = data.texts[`key${column}`].map(() => []);
   data[`key${column}`].forEach((code, row) => rows[code]?.push(row));
@@ -58,6 +86,7 @@ function streamsOf(column) {
 
 const textAt = (name, row) => data.texts[name][data[name][row]];
 const valueAt = (field, row) => (field.texts ? field.texts[field.values[row]] : field.values[row]);
+const ownFields = () => data.fields.filter(({ role }) => role !== "gap" && role !== "rate");
 const fieldNamed = (name) => data.fields.find((field) => field.name === name);
 const streamAt = (row, column = 1) => data.streams[column]?.get(textAt(`key${column}`, row)) ?? data.whole;
 const excessAt = (row) => data.score[row] / Math.abs(data.threshold[row]);
@@ -65,8 +94,13 @@ const excessAt = (row) => data.score[row] / Math.abs(data.threshold[row]);
 const parsedReasons = [];
 function reasonsAt(row) {
   if (data.state[row] !== ALERT) return [];
-  const named = ([name, share, observed, expected]) => ({ name, share, observed, expected });
-  return (parsedReasons[data.note[row]] ??= JSON.parse(textAt("note", row)).map(named));
+  const named = ([name, share, observed, expected, sentence]) => {
+    const rate = fieldNamed(fieldNamed(name)?.rateName);
+    return rate
+      ? { name: rate.name, share, observed: rate.values[row] }
+      : { name, share, observed, expected, sentence };
+  };
+  return (parsedReasons[row] ??= JSON.parse(textAt("note", row)).map(named));
 }
 
 /** The first index below `length` for which `reached` holds, as it does for all after it. */

@@ -21,7 +21,7 @@ function spanFacts(span) {
     ["Start", axis.show(span.start)],
     ["End", span.open ? "still open" : axis.show(span.end)],
     ["Duration", axis.length(span)],
-    ["Alerts", `${count(span.alerts)} in ${counted(span.rows, "row")}`],
+    ["Alerts", span.cause !== "silent" && `${count(span.alerts)} in ${counted(span.rows, "row")}`],
   ];
 }
 

@@ -127,7 +127,7 @@ const KINDS = {
         stream: streamAt(row),
         fields: reasonsAt(row)
           .slice(0, 1)
-          .map(({ name }) => name),
+          .flatMap(({ name }) => name || []),
       })),
     sorts: { Highest: falling((it) => excessAt(it.row)), ...IN_TIME },
     entry: ({ row }) => [
@@ -157,10 +157,9 @@ const KINDS = {
   },
 };
 
-const ownFields = () => data.fields.filter(({ role }) => role !== "gap");
-
 function mainReason(row) {
   const [reason] = reasonsAt(row);
+  if (reason?.sentence) return reason.sentence;
   return reason
     ? [`${reason.name} was ${rounded(reason.observed)}`, expectation(reason)].filter(Boolean).join(", ")
     : "An odd row";

@@ -22,9 +22,15 @@ function verdictOn(row) {
     : element("p", "faint", capital(score));
 }
 
+const mainReasons = (row) => reasonsAt(row).filter(({ share }, rank) => !rank || share >= REASON_SHOWN);
+
+/** What a model of entities says in words. */
+const sentencesOn = (row) =>
+  mainReasons(row).flatMap(({ sentence }) => (sentence ? [element("p", "", theirs(sentence))] : []));
+
 /** The fields to blame first, and then `others`. */
 function fieldsOf(row, first, others) {
-  const blamed = reasonsAt(row).filter(({ share }, rank) => !rank || share >= REASON_SHOWN);
+  const blamed = mainReasons(row).filter(({ name }) => name);
   const names = new Set([...first, ...blamed.map(({ name }) => name), ...others.map(({ name }) => name)]);
   return [...names].flatMap((name) => {
     const [field, reason] = [fieldNamed(name), blamed.find((it) => it.name === name)];
@@ -47,7 +53,12 @@ function tipFor(row, charted) {
       reason && element("span", "faint", " ", theirs(expectation(reason))),
     ),
   ]);
-  return [element("p", "strong", ...dotted(placeOf(row))), verdictOn(row), element("dl", "", ...lines)];
+  return [
+    element("p", "strong", ...dotted(placeOf(row))),
+    verdictOn(row),
+    ...sentencesOn(row),
+    element("dl", "", ...lines),
+  ];
 }
 
 const range = ([low, high]) => (low === high ? rounded(low) : `${rounded(low)} to ${rounded(high)}`);
@@ -56,11 +67,7 @@ const range = ([low, high]) => (low === high ? rounded(low) : `${rounded(low)} t
 function rowInFull(row, span) {
   const stream = span?.stream.column ? span.stream : streamAt(row);
   const first = span?.fields ?? [];
-  const all = fieldsOf(
-    row,
-    first,
-    data.fields.filter(({ role }) => role !== "gap"),
-  );
+  const all = fieldsOf(row, first, ownFields());
   const isMain = ({ name, reason }) => reason || first.includes(name);
   const headings = ["Field", "Value", "Usual", ...(data.state[row] === ALERT ? ["Expected", "Blame"] : [])];
   const lineFor = ({ name, field, reason, value }) => {
@@ -91,6 +98,7 @@ function rowInFull(row, span) {
   const folded = () =>
     element("details", "", element("summary", "", counted(rest.length, "other field")), others);
   return [
+    ...sentencesOn(row),
     main.length && element("table", "", head, element("tbody", "", ...main.map(lineFor))),
     rest.length > 12 && main.length ? folded() : rest.length && others,
   ].filter(Boolean);
