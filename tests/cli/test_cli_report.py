@@ -65,7 +65,7 @@ def test_a_fault_that_is_still_going_is_shown_as_it_stands(score, pumps, tmp_pat
     [
         ("a,b\n", "Nothing to judge"),
         ("a,b\n1,2\n3,5\n", "Too short to judge"),
-        ("a,b\n" + "1,2\n3,5\n" * 40 + "1,oops\n" * 100, "Mostly bad rows: 100 of 180"),
+        ("a,b\n" + "1,2\n3,5\n" * 40 + "1,inf\n" * 100, "Mostly bad rows: 100 of 180"),
         ("a,b\n" + "1,2\n3,5\n" * 40, "No incidents in 80 rows"),
     ],
     ids=["none", "short", "bad", "clear"],
