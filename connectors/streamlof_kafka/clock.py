@@ -1,5 +1,7 @@
 """Event time for a partition that has gone quiet."""
 
+import time
+
 from .state import Heard
 
 _SHORTEST_SECONDS = 1
@@ -12,14 +14,20 @@ class QuietClock:
 
     def __init__(self, heard: Heard | None, max_delay: float) -> None:
         self.heard, self._max_delay = heard, max_delay
-        self._ticked_at = 0.0
+        self.caught_up = False  # at some time since the restore, so that records are read as they come
+        self._not_before = time.time() + max_delay
+
+    def hear(self, event_time: float, timestamp: float) -> None:
+        """A record with this timestamp has left the model's clock at `event_time`."""
+        wall = now = time.time()
+        if not self.caught_up:  # of a backlog, only the timestamps say when it came
+            wall = min(now, timestamp + (max(self.heard.lag, 0) if self.heard else 0))
+        self.heard, self._not_before = Heard(wall, event_time, wall - timestamp), now + self._max_delay
 
     def due(self, wall: float) -> float | None:
         """The time to tick to, if there should be a tick and no record has come by `wall`."""
-        if self.heard is None or (silence := wall - self.heard.wall - self._max_delay) <= 0:
+        if self.heard is None or wall <= self._not_before:
             return None
-        spacing = min(max(_SHORTEST_SECONDS, _SHARE_OF_SILENCE * silence), _LONGEST_SECONDS)
-        if wall - self._ticked_at < spacing and self._ticked_at > self.heard.wall:
-            return None
-        self._ticked_at = wall
-        return self.heard.event + silence
+        silence = wall - self.heard.wall - self._max_delay
+        self._not_before = wall + min(max(_SHORTEST_SECONDS, _SHARE_OF_SILENCE * silence), _LONGEST_SECONDS)
+        return self.heard.event + max(silence, 0)

@@ -17,7 +17,7 @@ _WINDOW = 200
 _FEWEST = 20
 _NEARLY_ALL = 0.95
 _WARM_UP_ROWS = 250  # in each partition: several times what a new model takes
-_MOST_ROLES = 2000
+_MOST_ROLES = _MOST_KEYS = 2000
 
 
 class Health:
@@ -30,6 +30,7 @@ class Health:
         self._since_verdicts = 0
         self._roles: set[tuple[str, str]] = set()
         self._seen: set[str] = set()
+        self._homes: dict[str, int] | None = {}
 
     def see_roles(self, roles: Mapping[Any, str]) -> None:
         new = [
@@ -39,6 +40,21 @@ class Health:
             self._roles.update(new)
             self._seen |= {str(want) for want in self._features for name, _ in new if _covers(want, name)}
             log.info("Fields: %s", ", ".join(f"{name!r} is {role}" for name, role in new))
+
+    def see_keys(self, partition: int, keys: Mapping[str, bool]) -> None:
+        """Say so, once, if a key that should have one partition turns up in a second."""
+        for key in (key for key, first in keys.items() if first):
+            if (homes := self._homes) is None:
+                return
+            if homes.get(key, partition) != partition:
+                self._homes = None
+                log.warning(
+                    "One key has records in partitions %d and %d, so each has a model of part of its past: "
+                    "have the producer partition the topic by that key",
+                    *(homes[key], partition),
+                )
+            elif len(homes) < _MOST_KEYS:
+                homes[key] = partition
 
     def count(self, outcomes: Outcomes, partitions: int) -> None:
         metrics, fates = self._metrics, outcomes.fates

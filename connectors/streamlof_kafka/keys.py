@@ -40,13 +40,13 @@ class Keys:
                 row[RECORD_KEY] = _of_record(record.key)
 
     def records_for(self, rows: Iterable[Mapping[str, Any]]) -> dict[str, bool]:
-        """The checkpoint's names for these rows' keys, and whether each is of the first kind."""
+        """The checkpoint's names for these rows' keys, and whether each should keep to one partition."""
         names = {}
         for row in rows:
             for keying in self._keyings:
                 with contextlib.suppress(ValueError):  # the model will refuse the row, or do without the key
                     text = keying.join([to_key(_field(row, name)) for name in keying.fields])
-                    names[keying.record_name(text)] = keying is self._keyings[0]
+                    names[keying.record_name(text)] = keying is self._keyings[0] and text != _NO_KEY
         return names
 
     def held_by(self, model: Any) -> set[str]:

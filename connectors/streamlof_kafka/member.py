@@ -133,7 +133,7 @@ class Member:
         self._commit(outcomes, due_for_checkpoint(partitions, self._settings.checkpoint_interval))
         for source, partition in self._partitions.items():
             end = self._consumer.highwater(source)
-            partition.at_end = end is not None and partition.position >= end
+            partition.clock.caught_up |= end is not None and partition.position >= end
             self._metrics.lag.labels(partition.number).set(max(0, (end or 0) - partition.committed))
         waits = (why for _, why in self._without_schema.values())
         self._metrics.report_trouble("registry", next(waits, None))
@@ -204,6 +204,8 @@ class Member:
 
     def _announce(self) -> None:
         if not self._restorer.waiting:
+            if not self._partitions:
+                self._metrics.report_trouble("unscored", None)
             numbers = sorted(source.partition for source in self._partitions)
             log.info("Scoring partitions %s of %s", numbers, self._settings.input)
 

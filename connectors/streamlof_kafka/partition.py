@@ -3,7 +3,7 @@
 import bisect
 import time
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -12,6 +12,7 @@ from kafka import OffsetAndMetadata
 from kafka.consumer.fetcher import ConsumerRecord
 
 from .clock import QuietClock
+from .control.commands import labelled_events
 from .decoding import Decoder
 from .errors import RegistryAway, RegistryNeeded, UnknownSchema
 from .health import Health
@@ -19,12 +20,13 @@ from .messages import Message, Outcomes
 from .metrics import Metrics
 from .model import PartitionModel
 from .seed import Seed
-from .state import Heard, Manifest, StateWriter, Step
+from .state import Manifest, StateWriter, Step
 
 # An instance that takes over should not have more than a few seconds of replay to do...
 _REPLAY_RECORDS = 100_000
 # ...unless keeping to that would spend over a tenth of the time on checkpoints.
 _WORK_PER_CHECKPOINT = 10
+_KEYS_SAMPLED = 8
 
 
 class Work(NamedTuple):
@@ -61,7 +63,6 @@ class Partition:
     unsaved_start: bool
     must_checkpoint: bool = False
     live: bool = False
-    at_end: bool = False
     checkpointed_at: float = field(default_factory=time.monotonic)
     checkpoint_seconds: float = 0.0
     _steps: list[Step] = field(default_factory=list)
@@ -147,41 +148,43 @@ class Partition:
     ) -> None:
         self.model.keys.add_to(rows, records)
         if self.live and self.seed and self.seed.waiting:
-            self._adopt(self.seed, rows)
+            names = self.model.keys.records_for(rows)
+            self._adopt(self.seed, names)
+            # A second entity's events can be in any partition, so each may yet want its model.
+            self._seed_changes += self.seed.remove(name for name, first in names.items() if first)
         found = self.model.detect(records, rows)
         if self.model.watches and (now := self.model.model.now) is not None:
-            # Of a backlog, only the records' own timestamps say when they came.
-            wall = time.time() if self.at_end else min(time.time(), records[-1].timestamp / 1000)
-            self.clock.heard = Heard(wall, now)
+            self.clock.hear(now, records[-1].timestamp / 1000)
         if self.live:
             outcomes.add_detections(records, events, found, self.model.watches)
             self.work.health.see_roles(found.roles)
+            self.work.health.see_keys(self.number, self.model.keys.records_for(rows[:_KEYS_SAMPLED]))
             for notice in found.notices:
                 outcomes.add_notice(self.number, self.model.describe(notice, records[notice.row].offset))
 
-    def _adopt(self, seed: Seed, rows: list[dict[str, Any]]) -> None:
-        names = self.model.keys.records_for(rows)
-        wanted = (names.keys() & seed.waiting.keys()) - self._met
-        self._met |= wanted
-        if wanted and (wanted := wanted - self.model.keys.held_by(self.model.model)):
-            adopted = {name: seed.waiting[name] for name in names if name in wanted}
+    def _adopt(self, seed: Seed, names: Iterable[str]) -> None:
+        wanted = [name for name in names if name in seed.waiting and name not in self._met]
+        self._met.update(wanted)
+        held = self.model.keys.held_by(self.model.model) if wanted else set()
+        if adopted := {name: seed.waiting[name] for name in wanted if name not in held}:
             self._steps.append(step := Step(offset=self.position, adopted=adopted))
             self.model.replay(step)
-            # A second entity's events can be in any partition, so each may yet want its model.
-            self._seed_changes += seed.remove(name for name in adopted if names[name])
 
     def tick_due(self, wall: float) -> float | None:
         return self.clock.due(wall) if self.live and self.model.watches else None
 
-    def tick(self, time: float, outcomes: Outcomes) -> None:
-        self._steps.append(Step(offset=self.position, tick=time))
-        for notice in self.model.model.tick(time):
+    def tick(self, to: float, outcomes: Outcomes) -> None:
+        self._steps.append(Step(offset=self.position, tick=to))
+        for notice in self.model.model.tick(to):
             outcomes.add_notice(self.number, self.model.describe(notice, None))
 
     def obey(self, commands: Sequence[ConsumerRecord], outcomes: Outcomes) -> None:
         if not (commands := [record for record in commands if record.offset >= self.control]):
             return
-        done = self.model.obey([record.value for record in commands])
+        values = [record.value for record in commands]
+        if self.seed and self.seed.waiting:  # or a label would start its entities afresh
+            self._adopt(self.seed, self.model.keys.records_for(labelled_events(values)))
+        tuned, done = self.model.tuned, self.model.obey(values)
         for index, reason in done.refused.items():
             outcomes.add_refused_command(commands[index], reason)
         outcomes.commands += len(commands) * (self.number == 0)
@@ -189,7 +192,8 @@ class Partition:
         self._steps.append(Step(offset=self.position, commands=done.obeyed, control=self.control))
         self._commands_unsaved += len(done.obeyed)
         # An erased key must leave the state topic at once, and so must the steps that may name it.
-        self.must_checkpoint |= bool(done.forgotten)
+        # A new setting is stored with the option that it overrides, which a restart may change.
+        self.must_checkpoint |= bool(done.forgotten) or self.model.tuned != tuned
         if self.seed:
             self._seed_changes += self.seed.remove(done.forgotten)
 

@@ -23,10 +23,11 @@ Records = Iterator[tuple[bytes, bytes | None]]
 
 
 class Heard(NamedTuple):
-    """When the last row arrived, by the wall clock, and where it left the model's clock."""
+    """When the last row arrived, by the wall clock, where it left the model's clock, and its age then."""
 
     wall: float
     event: float
+    lag: float
 
 
 class Tuned(NamedTuple):

@@ -50,3 +50,13 @@ def test_keys_that_never_get_ready_are_noticed(pipeline, caplog):
     service = pipeline.run(PerKey(StreamLOF(), "order", fallback=False))
     assert metric(service, "trouble", cause="unscored") == 1
     assert "models that are not ready" in caplog.text
+
+
+def test_a_key_that_is_spread_over_partitions_is_reported_once(pipeline, caplog):
+    for partition in range(3):
+        pipeline.send([(None, b'{"card": "s3cret", "amount": 1}')], partition)
+    pipeline.run(group=f"{pipeline.settings.group}-without-keys")
+    assert "One key has records in" not in caplog.text
+    pipeline.run(PerKey(StreamLOF(), "card"))
+    assert caplog.text.count("One key has records in") == 1
+    assert "s3cret" not in caplog.text

@@ -8,7 +8,7 @@ from kafka_harness import wait_until
 from operated import SENSORS, Fleet
 from streamlof_kafka.state import join_chunks, keys_in
 
-from streamlof import Entities, Fields, PerKey, StreamLOF
+from streamlof import Entities, Fields, PerKey, StreamLOF, load
 
 pytestmark = pytest.mark.kafka
 
@@ -47,15 +47,19 @@ def test_each_key_goes_on_in_its_own_partition_through_a_crash_and_without_the_f
     assert keys_by_partition(pipeline, settings.seed_topic)[0] == ["s4"]
 
 
-def test_a_second_entity_brings_its_past_to_every_partition(pipeline):
+def test_a_second_entity_brings_its_past_to_every_partition(pipeline, tmp_path):
     fleet = Fleet(pipeline)
     model = trained(fleet, Entities(keys=["sensor", "site"]))
+    label = {"event": fleet.reading("s0"), "timestamp": round(model.now * 1000)}
+    model.save(tmp_path / "model")
+    model.learn_labels([label["event"]], [False], [label["timestamp"] / 1000])
+    fleet.command("label", fraud=False, **label)
     fleet.history(1, sensors=SENSORS[::2])
-    pipeline.run(model, max_delay=3600)
+    pipeline.run(load(tmp_path / "model"), incidents=None)
     for record, result in zip(pipeline.read(pipeline.settings.input), pipeline.results(), strict=True):
         row = msgspec.json.decode(record.value)
         assert result["score"] == model.detect_one(row, t=record.timestamp / 1000, learn=False).score
-    assert [len(keys) for keys in keys_by_partition(pipeline, pipeline.settings.state_topic)] == [2, 2, 2]
+    assert [len(keys) for keys in keys_by_partition(pipeline, pipeline.settings.state_topic)] == [2, 3, 3]
 
 
 def test_a_trained_lone_detector_judges_new_keys(pipeline):

@@ -1,6 +1,8 @@
 """The commands, as the JSON that docs/kafka-control.md describes."""
 
+import contextlib
 import math
+from collections.abc import Iterable, Iterator
 from typing import Any, Literal
 
 import msgspec
@@ -54,6 +56,13 @@ def decode_command(value: bytes | None) -> Command:
         return _decode(value or b"")
     except (ValueError, RecursionError) as error:
         raise ValueError(f"the value is not a command: {error}") from None
+
+
+def labelled_events(values: Iterable[bytes | None]) -> Iterator[dict[str, Any]]:
+    for value in values:
+        with contextlib.suppress(ValueError):
+            if isinstance(command := decode_command(value), Label):
+                yield command.event
 
 
 def seconds(moment: str | float) -> float:
