@@ -122,13 +122,13 @@ def _model(options: ModelOptions, state: Path | None, watching: bool) -> Any:
     """The saved model, if there is one, keeps the settings that no option names."""
     if state is None:
         return options.build(key=RECORD_KEY, monitor=watching)
-    from streamlof.cli.model import _retune
+    from streamlof.cli.model import retune
 
     from .models import for_service
 
     try:
         model = for_service(streamlof.load(state), watching, options.key_settings().get("key", RECORD_KEY))
-        _retune(model, options)
+        retune(model, options)
     except (ValueError, OSError) as error:
         raise ServiceError(f"--state {state}: {error}") from None
     return model

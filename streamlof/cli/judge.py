@@ -27,6 +27,7 @@ class Judge:
         self._model, self._learn, self._labels = model, request.learn, labels
         self._has_own_time = outline.fields.time is not None
         self._last_time, self._has_wild_times = model.now, False
+        self._saved_clock = model.now if request.learn else None  # until the first batch
         self.replay = None if request.label_delay is None else Replay(request.label_delay)
         self.monitor = model if isinstance(model, streamlof.Monitor) else None
         if self.monitor and not request.learn:
@@ -44,6 +45,8 @@ class Judge:
     def score(self, piece: tuple[Prepared, float]) -> Scored:
         (prepared, now), model = piece, self._model
         times = self._unasked_times(prepared)
+        if self._saved_clock is not None:
+            self._check_resumption(prepared, self._saved_clock)
         if self.replay:
             self.replay.tell(model, now)
         found = model.detect_many(prepared.rows, times, errors="mark", learn=self._learn)
@@ -58,6 +61,20 @@ class Judge:
             watched = self.monitor.detect_many(prepared.rows, times, errors="mark")
             found.notices, found.in_incident = watched.notices, watched.in_incident
         return Scored(prepared, found)
+
+    def _check_resumption(self, prepared: Prepared, clock: float) -> None:
+        self._saved_clock = None
+        if prepared.times is None:
+            problem = (
+                "The saved model has had times, and this input has none: routines and silences go unwatched."
+            )
+        elif np.mean(seconds_of(prepared.times) < clock) > 0.5:
+            problem = (
+                "This input starts before the saved model's last row. Rows that it has had are learnt twice."
+            )
+        else:
+            return
+        warnings.warn(problem, stacklevel=1)
 
     def _unasked_times(self, prepared: Prepared) -> NDArray[np.float64] | None:
         """A row whose time cannot be read takes the last one that could."""

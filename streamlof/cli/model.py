@@ -67,7 +67,7 @@ def model_for(request: Request, saved: Any, reader: Reader, preview: Preview) ->
     if options.time in preview.times and Outline.of(saved, ModelOptions()).time is None:
         options = dataclasses.replace(options, time=None)  # it only says which column the monitor goes by
     try:
-        _retune(model, options)
+        retune(model, options)
     except streamlof.SnapshotError as error:
         problem = str(error).replace(" and is now ", ", not ")
         raise InputError(
@@ -78,7 +78,7 @@ def model_for(request: Request, saved: Any, reader: Reader, preview: Preview) ->
     return model
 
 
-def _retune(model: Any, options: ModelOptions) -> None:
+def retune(model: Any, options: ModelOptions) -> None:
     """What was given must be as saved, or be tunable. What was not given stays as saved."""
     given = options.field_settings() | options.detector_settings()
     given |= options.key_settings() | options.monitor_settings()

@@ -87,7 +87,9 @@ class _Run:
                 request, reader, self._preview, preparer, bool(outline.keys), terminal, stack
             )
         writer = open_notices(request.incidents, stack) if request.incidents else None
-        self._incidents = Incidents(Wording(outline.timezone or "UTC", timed=False), writer)
+        self._incidents = Incidents(
+            Wording(outline.timezone or "UTC", timed=self._model.now is not None), writer
+        )
         self._roles: dict[str, str] = {}
         self._introduced = False
 
@@ -104,7 +106,9 @@ class _Run:
         self._model = model_for(request, saved, reader, preview)
         self._outline = outline = Outline.of(self._model, request.model)
         fields, learnt = dataclasses.replace(outline.fields, time=outline.time), map(str, self._model.roles)
-        self._preparer = make_preparer(reader, preview, reading, fields, keys, request.label, learnt)
+        earlier = state.label_of(saved)
+        self._label = request.label or (earlier if earlier in reader.names else None)
+        self._preparer = make_preparer(reader, preview, reading, fields, keys, self._label, learnt)
 
     def _make_labels(self, name: str) -> Labels:
         request, outline = self._request, self._outline
@@ -172,7 +176,7 @@ class _Run:
         if self._rows:
             self._rows.write(scored)
         if self._judge.monitor:
-            self._incidents.wording.timed |= scored.prepared.times is not None
+            self._incidents.wording.timed |= bool(np.isfinite(found.times).any())
             self._incidents.add(scored.batch, found.notices)
         if self._labels:
             self._labels.add(scored)
@@ -207,7 +211,7 @@ class _Run:
 
     def _save_state(self) -> None:
         if self._request.state and self._request.learn:
-            state.save(self._request.state, self._model, self._preparer.units)
+            state.save(self._request.state, self._model, self._preparer.units, self._label)
 
     def _conclude(self, whole: bool) -> None:
         """Output first, then the state: a crash between the two repeats rows, and loses none."""

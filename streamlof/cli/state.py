@@ -11,6 +11,7 @@ import filelock
 import streamlof
 from streamlof.io.errors import InputError
 
+_LABEL = "label"
 _UNIT = "unit of "  # in the model's memo, before a column's name
 
 
@@ -53,6 +54,13 @@ def units_of(model: Any) -> dict[str, str]:
     return {entry.removeprefix(_UNIT): unit for entry, unit in memo.items() if entry.startswith(_UNIT)}
 
 
-def save(path: Path, model: Any, units: Mapping[str, str]) -> None:
-    model.memo.update({_UNIT + name: unit for name, unit in units.items()})
+def label_of(model: Any) -> str | None:
+    """The column of labels in earlier runs, which must not become a feature when --label is left out."""
+    return model.memo.get(_LABEL) if model else None
+
+
+def save(path: Path, model: Any, units: Mapping[str, str], label: str | None) -> None:
+    model.memo.update(
+        {_UNIT + name: unit for name, unit in units.items()} | ({_LABEL: label} if label else {})
+    )
     model.save(path)

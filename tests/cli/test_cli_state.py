@@ -18,6 +18,12 @@ def test_state_resumes(score, readings, as_csv):
     assert first + second + third == score(as_csv(readings), *flags[:3]).scores
 
 
+def test_rows_that_were_given_before_are_pointed_out(score, readings, as_csv):
+    score(as_csv(readings[:200]), *STATE)
+    assert "learnt twice" not in score(as_csv(readings[200:]), *STATE).err
+    assert "learnt twice" in score(as_csv(readings[200:]), *STATE).err
+
+
 def test_no_learn(score, readings, as_csv, tmp_path):
     score(as_csv(readings[:200]), *STATE)
     saved = (tmp_path / "model").read_bytes()
@@ -90,6 +96,12 @@ def test_a_column_that_is_gone_can_be_dropped(score, readings, as_csv):
     text = as_csv([{name: value for name, value in row.items() if name != "flow"} for row in readings[200:]])
     assert "lacks: 'flow'" in score(text, *STATE).message
     assert score(text, *STATE, "--ignore", "flow").rows[50]["is_outlier"] == "true"
+
+
+def test_a_label_stays_out_of_the_features(score, readings, as_csv):
+    rows = [row | {"y": index % 2} for index, row in enumerate(readings)]
+    first = score(as_csv(rows[:200]), *STATE, "--label", "y").scores
+    assert first + score(as_csv(rows[200:]), *STATE).scores == score(as_csv(readings)).scores
 
 
 def test_the_state_remembers_units(score):
