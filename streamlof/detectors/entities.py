@@ -20,6 +20,7 @@ from streamlof.fields.settings import Name
 from streamlof.risk.labels import learn_labels
 from streamlof.risk.signals import signals_of
 from streamlof.risk.stage import Budgeting, Risk
+from streamlof.risk.watcher import EntityWatcher
 from streamlof.streams.stage import Stage
 
 
@@ -50,6 +51,7 @@ class Entities(KeyedDetector):
     """
 
     _TUNABLE = ("max_keys", "max_idle")
+    _WATCHER = EntityWatcher
     _KEPT_AS: ClassVar[dict[str, str]] = {"keys": "key_fields"}  # `keys` lists the entities held
 
     def __init__(

@@ -9,13 +9,14 @@ import numpy as np
 from streamlof.engine.risk import recipe
 from streamlof.engine.risk.state import HOUR_OF_DAY, NO_COLUMN
 from streamlof.fields.field import Field
+from streamlof.incidents.words import duration
 from streamlof.streams.results import Reason, reasons_in
 from streamlof.streams.work import Work
 
 Entity = tuple[str, str]
 
 _NOTABLE_DEVIATION, _NOTABLE_LIKENESS = 2.0, 2.0
-_UNITS = (("day", 86_400), ("hour", 3_600), ("minute", 60))
+_RUN = "unusual purchases"
 
 
 class EntityReason(Reason):
@@ -59,20 +60,13 @@ def _said(value: Any) -> str:
     return "missing" if value is None else str(value)
 
 
-def _span(days: float) -> str:
-    seconds = days * recipe.SECONDS_A_DAY
-    unit, length = next((unit for unit in _UNITS if seconds >= 2 * unit[1]), ("second", 1))
-    count = max(round(seconds / length), 1)
-    return f"{count} {unit}{'s' * (count > 1)}"
-
-
 def _labels_told(frauds: int, labelled: int) -> str:
     if labelled == 1:
         return "its only labelled payment was fraud"
     return f"{frauds} of its last {labelled} labelled payments {'was' if frauds == 1 else 'were'} fraud"
 
 
-def _value_in(work: Work, row: int, column: int) -> tuple[Field, Any]:
+def value_in(work: Work, row: int, column: int) -> tuple[Field, Any]:
     field, columns = next(pair for pair in work.layout.features if pair[1].start <= column < pair[1].stop)
     return field, field.decode(work.job.values[row, columns].tolist(), work.strangers)
 
@@ -84,7 +78,7 @@ def _odd_values(work: Work, row: int, key: int, entity: Entity, under: Any) -> I
         for reason in (reasons_in(work, key, row) if under["flagged"] else ())
     }
     if abs(under["deviation"]) > _NOTABLE_DEVIATION:
-        field, observed = _value_in(work, row, under["column"])
+        field, observed = value_in(work, row, under["column"])
         if field.width == 1:  # a phase has no habit that could be told
             weight = under["habit_oddity"] + odd.get(field.label, [0.0])[0]
             odd[field.label] = [weight, observed, field.decode([float(under["usual"])], {})]
@@ -98,18 +92,16 @@ def _odd_values(work: Work, row: int, key: int, entity: Entity, under: Any) -> I
 def _of_the_account(work: Work, row: int, account: Entity, found: Any) -> Iterator[_Remark]:
     timed = not math.isnan(work.job.times[row])
     if found["unusual"] > 1:
-        when = f"in {_span(found['span'])}" if timed else "in a short run"
-        yield _Remark(
-            math.log(found["run"] / recipe.TAKEOVER), account, f"{found['unusual']} unusual purchases {when}"
-        )
+        when = f"in {duration(max(found['span'] * recipe.SECONDS_A_DAY, 1))}" if timed else "in a short run"
+        yield _Remark(math.log(found["run"] / recipe.TAKEOVER), account, f"{found['unusual']} {_RUN} {when}")
     if found["marked"] != NO_COLUMN:
-        field, value = _value_in(work, row, found["marked"])
+        field, value = value_in(work, row, found["marked"])
         words = f"{field.label} {_said(value)} is like a confirmed fraud of its own"
         yield _Remark(math.log(recipe.MARK_RATIO), account, words, field.label)
     if found["likeness"] > _NOTABLE_LIKENESS and found["likest"] == HOUR_OF_DAY:
         yield _Remark(math.log(found["likeness"]), account, "confirmed frauds are common at this time of day")
     elif found["likeness"] > _NOTABLE_LIKENESS:
-        field, value = _value_in(work, row, found["likest"])
+        field, value = value_in(work, row, found["likest"])
         words = f"{field.label} {_said(value)} is common among confirmed frauds"
         yield _Remark(math.log(found["likeness"]), account, words, field.label)
 
@@ -137,3 +129,9 @@ def reasons_of(
     return [
         remark.as_reason(float(odds / total)) for odds, remark in sorted(parts, key=lambda part: -part[0])
     ]
+
+
+def headline(reasons: Sequence[EntityReason], entity: Entity) -> str:
+    """One sentence on an entity. Of all that is wrong with a card, its run says the most."""
+    own = [reason.text for reason in reasons if reason.entity == entity]
+    return next((text for text in own if _RUN in text), (own or [reasons[0].text])[0])

@@ -13,7 +13,7 @@ from streamlof.engine.risk.events import EVENTS
 from streamlof.engine.risk.state import ENTITY, EVENT, POPULATION, UNDER_KEY
 from streamlof.fields.keying import key_number
 from streamlof.risk import stored
-from streamlof.risk.reasons import reasons_of
+from streamlof.risk.reasons import EntityReason, reasons_of
 from streamlof.state.records import Section
 from streamlof.streams import scoring
 from streamlof.streams.deciding import Deciding
@@ -73,9 +73,12 @@ class Risk(Stage):
             findings.accounts[:] = [key_number(key or "") for key in work.keys[0]]
         work.job.call(judging.judge, findings.events.address, self.population.address, work.mode)
 
-    def explain(self, work: Work, row: int, reasons: list[Reason]) -> list[Reason]:
+    def reasons(self, work: Work, row: int) -> list[EntityReason]:
         findings = self.findings_of(work)
-        return list(reasons_of(work, row, self.key_fields, findings.found[row], findings.under[row]))
+        return reasons_of(work, row, self.key_fields, findings.found[row], findings.under[row])
+
+    def explain(self, work: Work, row: int, reasons: list[Reason]) -> list[Reason]:
+        return list(self.reasons(work, row))
 
     def forget(self, stream: Stream, table: KeyTable, key: str) -> None:
         """An account's purchases are also in the windows and habits of the other entities that it met."""
