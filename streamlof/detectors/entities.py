@@ -77,7 +77,7 @@ class Entities(KeyedDetector):
         stages: list[Callable[[], Stage]] = [functools.partial(Risk, names, threshold)]
         if detector.contamination is not None:
             stages.append(functools.partial(Budgeting, plan.engine["contamination"]))
-        engine = plan.engine | {"threshold": math.nan, "contamination": math.nan}
+        engine = plan.engine | {"threshold": math.nan, "contamination": math.nan, "own_score": 1}
         settings = {"class": "Entities", "detector": detector.settings(), "keys": list(names)}
         limits = {"max_keys": plan.max_keys, "max_idle": None if max_idle is None else plan.max_idle}
         self._begin(plan._replace(engine=engine, stages=tuple(stages)), settings | limits)

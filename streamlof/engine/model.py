@@ -86,6 +86,7 @@ class Settings:
     contamination: float
     shingle: int
     memory: int
+    own_score: int  # StreamLOF reports a row's own score, for a later stage that weighs the rows before it
 
 
 @struct

@@ -97,6 +97,8 @@ def _judge(model: Model, job: Job, row: int, mode: int) -> None:
     threshold = model.threshold if judged else LEAST_CUT
     threshold = threshold if np.isnan(settings.threshold) else settings.threshold
     score = model.score if judged else 0.0
+    if judged and settings.own_score and settings.detector == GUARDED:
+        score = min(np.exp(model.own), score)
     if job.shared[row] and settings.detector == GUARDED:
         score = as_shared_score(score, threshold)
     flagged = judged and mode & JUDGE > 0 and score > threshold

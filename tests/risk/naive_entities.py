@@ -77,6 +77,8 @@ class NaiveEntities:
     def __init__(self, keys):
         self.keys, self.entities, self.stream = keys, defaultdict(Entity), defaultdict(Habit)
         self.detectors = {key: PerKey(StreamLOF(fields=Fields(time="time")), key) for key in keys}
+        for detector in self.detectors.values():
+            detector._stream.plan.engine["own_score"] = 1
         self.evidence, self.squares, self.judged, self.mean_ratio = Counter(), 0, 0, 1
         self.found, self.expected = defaultdict(Counter), defaultdict(Counter)
         self.spell_frauds, self.spell_labels = Counter(), Counter()
@@ -156,9 +158,7 @@ class NaiveEntities:
             if found.ready:
                 by_habit = max(map(oddity, self.deviations(entity, levels).values()), default=0)
                 by_detector = clamp(math.log(found.score), 0, R.MOST_ODDITY)
-                if marked and key == self.keys[0]:
-                    by_detector = max(by_detector, by_habit)
-                steps[key] = by_detector + by_habit - self.evidence[key]
+                steps[key] = max(R.DETECTOR_WEIGHT * by_detector, by_habit) - self.evidence[key]
         if not steps:
             return 0, 0
         excess, variance = sum(steps.values()), self.squares / max(self.judged, 1)

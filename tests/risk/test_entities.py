@@ -70,6 +70,28 @@ def test_without_time_a_run_still_builds_and_labels_still_count():
     assert model.detect_one({"card": "c1", "terminal": "t3", "amount": 22.0}).is_outlier
 
 
+def test_ordinary_purchases_after_a_run_are_not_counted_into_it(model):
+    model.learn_many([payment(30 + i / 32, amount=150.0 + 9 * i) for i in range(6)])
+    assert (
+        not model.detect_many([payment(30.5 + i / 4, amount=19.0 + i % 3) for i in range(12)])
+        .is_outlier[2:]
+        .any()
+    )
+
+
+def test_a_run_in_other_fields_counts_as_one_in_amounts_does():
+    model = new_model()
+    model.learn_many([event | {"country": "FR", "lat": 48 + i % 11 / 100} for i, event in enumerate(PAST)])
+    for away in {"country": "BR", "lat": 48.05}, {"country": "FR", "lat": 48.9}:
+        twin = model.clone(include_attributes=True)
+        last = twin.detect_many([payment(30 + i / 32, terminal=f"t{i}", **away) for i in range(4)])[3]
+        assert last.is_outlier
+        assert any(
+            str(reason).startswith(("card c0: country is BR, usually FR", "card c0: lat is 48.90"))
+            for reason in last.reasons
+        )
+
+
 def test_a_wrong_time_does_not_stop_a_run_from_fading(model):
     model.learn_one(payment(300))
     model.learn_many([payment(30 + i / 32, amount=120.0 + 9 * i) for i in range(5)])

@@ -66,9 +66,9 @@ def test_snapshots_pickles_and_checkpoints_change_nothing(settings):
         resumed.restore(shared, store)
         return resumed
 
-    expected = replay(new_model(**settings))[0]
+    expected = replay(new_model(**settings))
     for between in lambda model: streamlof.load(model.save()), copy.deepcopy, through_checkpoint:
-        assert replay(new_model(**settings), between)[0] == expected
+        assert replay(new_model(**settings), between) == expected
 
 
 def test_results_can_be_pickled_with_their_sentences():

@@ -46,11 +46,11 @@ def _weigh_evidence(events: Events, population: Population, row: int, learns: bo
     for key in range(keys):
         if _is_judged(events, key, row):
             job, under, judged = borrow(Job, events.jobs[key]), events.under[row * keys + key], True
-            oddity = under.oddity = min(math.log(max(job.scores[row], 1.0)), recipe.MOST_ODDITY)
+            under.oddity = min(math.log(max(job.scores[row], 1.0)), recipe.MOST_ODDITY)
             under.flagged = job.scores[row] > job.thresholds[row]
-            if key == 0 and events.found[row].marked != NO_COLUMN:  # the detector has learnt those frauds
-                oddity = max(oddity, under.habit_oddity)
-            step = oddity + under.habit_oddity - population.mean_evidence[key]
+            step = (
+                max(recipe.DETECTOR_WEIGHT * under.oddity, under.habit_oddity) - population.mean_evidence[key]
+            )
             population.mean_evidence[key] += learns * rate * step
             excess += step
     if not judged:
@@ -82,15 +82,10 @@ def _ratio(events: Events, population: Population, row: int, learns: bool) -> fl
 
 @kernel
 def _total_odds(events: Events, row: int) -> float:
-    """Add the risks of the row's entities to its own odds, and blame the entity that has most."""
-    found, keys = events.found[row], len(events.jobs)
-    total, most, found.blamed = 0.0, 0.0, 0
+    keys, total = len(events.jobs), events.found[row].odds
     for key in range(keys):
         risk = events.under[row * keys + key].risk
-        odds = risk / (1 - risk) + (found.odds if key == 0 else 0.0)
-        total += odds
-        if odds > most:
-            most, found.blamed = odds, key
+        total += risk / (1 - risk)
     return total
 
 

@@ -17,15 +17,16 @@ DISTRUST = 0.9  # a sure fraud still teaches a tenth as much, so that a lasting 
 
 # Evidence: how odd an event is under all its keys
 MOST_ODDITY = 3.0  # of the log of a detector's score, and of a habit's like measure
-SMALL_VALUES = 0.5  # an unusually small value counts this much of an unusually large one
-LEAST_VARIANCE = 0.3  # of the evidence; on a very regular stream, slight oddity stays slight
+DETECTOR_WEIGHT = 0.75  # the greater of the two counts; in plain units, honest large amounts score high
+SMALL_VALUES = 0.4  # an unusually small value counts this much of an unusually large one
+LEAST_VARIANCE = 0.12  # of the evidence; on a very regular stream, slight oddity stays slight
 # A big spender is odd at every terminal, so each account's usual excess of evidence is taken off.
-PRIOR_EXCESSES, EXCESS_MEMORY = 3.0, 100.0  # events
+PRIOR_EXCESSES, EXCESS_MEMORY = 6.0, 100.0  # events
 OWN_HABIT = (
     2.0  # an event teaches that excess less, by this power, the further it is from the account's habit
 )
 GAIN, OFFSET = 1.6, -0.7  # from standardised evidence to the log of a likelihood ratio
-KNEE = 2.5  # past this log the ratio grows only linearly: honest purchases have a heavy tail too
+KNEE = 2.0  # past this log the ratio grows only linearly: honest purchases have a heavy tail too
 MOST_WEIGHT = 200.0  # the largest ratio that one event adds to a run, or to any count
 STREAM_MEMORY = 20_000.0  # events
 PRIOR_RATIOS = 100.0  # the mean ratio starts at 1, with the weight of this many events
@@ -36,7 +37,7 @@ RUN_DAYS = 2.0
 RUN_KEPT = 0.98  # at each event, so that a busy account does not drift into a run
 RUN_FRAUD = 0.85  # the share of a run's events that are fraud
 LONE_FRAUD = 0.0005  # the chance of a fraud outside any run, before labels tell more
-EXTREME, EXTREME_GAIN = 4.5, 2.5  # past this log of the ratio that chance grows, so that one event can alert
+EXTREME, EXTREME_GAIN = 4.0, 2.5  # past this log of the ratio that chance grows, so that one event can alert
 LABELLED_LONE = 2.0  # times the share of events that labels show to be fraud
 CAUTION = 4.0  # the ratios of one run are not independent, so its odds are overstated by about this
 UNUSUAL = 2.0  # the ratio from which a reason counts an event as unusual

@@ -67,7 +67,6 @@ EVENT = np.dtype(
         ("likeness", "f8"),  # the ratio that confirmed frauds give to events like it
         ("likest", "i8"),  # the column that adds most to that
         ("marked", "i8"),  # a column whose value is like a confirmed fraud of the account
-        ("blamed", "i8"),  # the key whose entity carries most of the odds
     ]
 )
 UNDER_KEY = np.dtype(
