@@ -21,8 +21,9 @@ from streamlof.streams.keys import Entry, KeyTable
 from streamlof.streams.stream import Stream
 from streamlof.streams.work import Work
 
-_BAR_RANGE = 0.8  # over all sensitivities, the log of the score that pages moves by this
-_LABELS_BAR, _OWN_BAR = 1.25, 2.4  # times the threshold: honest customers have odd days, so those need more
+# How far above the threshold a score pages. Honest customers have odd days, so their purchases need more.
+_LABELS_BAR, _OWN_BAR = 0.75, 4.0
+_BAR_RANGE = 3.0  # both move by this over all sensitivities
 _MUCH_WORSE = 3.0  # times the score at the last page
 _CALM = (
     0.02  # an incident ends at an event of its entity if the chance of a run, and its risk, are below this
@@ -49,7 +50,8 @@ class EntityWatcher(Watcher):
 
     def __init__(self, judging: Judging) -> None:
         super().__init__(judging)
-        self._bar = math.exp(_BAR_RANGE * (0.5 - judging.sensitivity))
+        self._bar = _BAR_RANGE * (0.5 - judging.sensitivity)
+        self._joining = min(self._bar + _LABELS_BAR, 0.0)
         self._open: dict[Entry, KeyTable] = {}
         self._due = -math.inf  # no incident has been quiet for long enough before this
 
@@ -132,7 +134,7 @@ class EntityWatcher(Watcher):
         work.in_incident[:] = [not self._open.keys().isdisjoint(entries) for entries in self._entries(work)]
 
     def watch(self, stream: Stream, work: Work, muted: np.ndarray | None) -> list[Notice]:
-        job, notices, held, least = work.job, [], self._open.keys(), min(self._bar * _LABELS_BAR, 1.0)
+        job, notices, held = work.job, [], self._open.keys()
         gone: dict[int, list[Entry]] = {}
         for row, _, entry in work.evicted:
             gone.setdefault(row, []).append(entry)
@@ -144,8 +146,8 @@ class EntityWatcher(Watcher):
             for entry in gone.get(row, ()):
                 news += self._close(entry, "its key is gone")
             # An alert budget flags the top rows of a day without fraud too.
-            height = score / max(threshold, recipe.THRESHOLD)
-            if height > least or not held.isdisjoint(entries):
+            height = score - max(threshold, recipe.THRESHOLD)
+            if height > self._joining or not held.isdisjoint(entries):
                 if job.uses[row] == SOUND and job.verdicts[row] >= ORDINARY:
                     news += self._take_row(stream, work, row, entries, height)
                 work.in_incident[row] = not held.isdisjoint(entries)
@@ -170,11 +172,11 @@ class EntityWatcher(Watcher):
         news = [news for entry in calm for news in self._close(entry)]
         key = next((key for key in suspects if entries[key] in self._open), suspects[0] if suspects else 0)
         if entries[key] in self._open:
-            is_alert = height > min(self._bar * _LABELS_BAR, 1.0)
+            is_alert = height > self._joining
         elif key > 0 or found["odds"][row] < odds[0] / 2:
-            is_alert = height > self._bar * _LABELS_BAR and self._is_news(work, row, entries[key], key == 0)
+            is_alert = height > self._bar + _LABELS_BAR and self._is_news(work, row, entries[key], key == 0)
         else:
-            is_alert = height > self._bar * _OWN_BAR and self._is_news(work, row, entries[key], False)
+            is_alert = height > self._bar + _OWN_BAR and self._is_news(work, row, entries[key], False)
             is_alert = is_alert and self._is_wanted_way(work, row, under[row, 0])
         return news + self._take_alert(stream, work, row, key, entries[key]) if is_alert else news
 
