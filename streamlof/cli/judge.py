@@ -20,6 +20,7 @@ from streamlof.io.errors import InputError
 from streamlof.io.prepare import Prepared
 from streamlof.io.scored import Scored
 from streamlof.io.times import seconds_of
+from streamlof.io.uniform import as_table_if_uniform
 
 
 class Judge:
@@ -44,12 +45,12 @@ class Judge:
 
     def score(self, piece: tuple[Prepared, float]) -> Scored:
         (prepared, now), model = piece, self._model
-        times = self._unasked_times(prepared)
+        rows, times = as_table_if_uniform(prepared.rows), self._unasked_times(prepared)
         if self._saved_clock is not None:
             self._check_resumption(prepared, self._saved_clock)
         if self.replay:
             self.replay.tell(model, now)
-        found = model.detect_many(prepared.rows, times, errors="mark", learn=self._learn)
+        found = model.detect_many(rows, times, errors="mark", learn=self._learn)
         if times is not None and self._learn and not self._has_wild_times:
             for index in np.flatnonzero(np.abs(found.times - times) > 1)[:1].tolist():
                 self._has_wild_times = True
@@ -58,7 +59,7 @@ class Judge:
         if self.replay and self._labels:
             self.replay.hold(prepared, self._labels.read(prepared.batch), found, now)
         if self.monitor and self.monitor is not model:
-            watched = self.monitor.detect_many(prepared.rows, times, errors="mark")
+            watched = self.monitor.detect_many(rows, times, errors="mark")
             found.notices, found.in_incident = watched.notices, watched.in_incident
         return Scored(prepared, found)
 

@@ -8,6 +8,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+import streamlof
+
 FORMATS = ["csv", "tsv", "jsonl", "parquet"]
 
 
@@ -42,6 +44,19 @@ def test_a_line_that_is_no_record(score, readings, as_jsonl, line):
     assert result.rows[90]["raw"] == line
     assert result.rows[90]["error"].startswith("line 92: ")
     assert result.scores == score(as_jsonl(readings), name="in.jsonl").scores
+
+
+@pytest.mark.parametrize("odd", [None, True, 7, 2**53 + 1, 2**70, "7", "word", [1]])
+@pytest.mark.parametrize("name", ["flow", "code"])
+def test_json_lines_give_the_library_s_results(score, readings, as_jsonl, name, odd):
+    rows = [row | {"code": index % 3 + 0.5} for index, row in enumerate(readings)]
+    rows[150][name] = rows[200][name] = odd
+    model = streamlof.StreamLOF(fields=streamlof.Fields(categorical=["code"]))
+    expected = model.detect_many(rows, errors="mark")
+    result = score(as_jsonl(rows), "--categorical", "code", name="in.jsonl")
+    assert [row["score"] for row in result.rows] == [
+        None if it != it else it for it in expected.score.tolist()
+    ]
 
 
 def test_nested_fields(cli, score, readings, as_jsonl, as_csv):
