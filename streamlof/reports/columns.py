@@ -1,6 +1,5 @@
 """A batch in any form as Arrow columns of numbers, text or times. What cannot be read is null."""
 
-import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import Any, TypeAlias
@@ -17,6 +16,7 @@ from streamlof.fields.values import (
     UNREADABLE,
     infer_role,
     is_missing,
+    looks_numeric,
     to_key,
     to_number,
     to_phase,
@@ -155,15 +155,21 @@ def guess_role(name: str, column: Column) -> str | None:
     return max(roles, key=roles.count, default=None)
 
 
-def utc_offset(written: Any, moment: float) -> float | None:
-    """How far a time as it was written is ahead of UTC, in seconds; None if it says nothing of a zone."""
-    if isinstance(written, str):
-        try:
-            written = datetime.fromisoformat(written.strip())
-        except ValueError:
-            return 0.0 if written.strip().replace(".", "", 1).isdecimal() else None
-    if not isinstance(written, datetime):
-        return 0.0 if isinstance(written, int | float) else None
-    ahead = to_seconds(written.replace(tzinfo=None)) - moment
-    ahead = 60.0 * round(ahead / 60) if math.isfinite(ahead) and abs(ahead) < 86_400 else 0.0
-    return ahead if ahead or written.tzinfo else None
+def zone_of(times: Column) -> str | None:
+    """The zone that a column's first time is written in; None if it names none."""
+    if not isinstance(times, list) and pa.types.is_timestamp(times.type):
+        return times.type.tz or None
+    first = next(iter(first_values(times)), None)
+    if looks_numeric(first):
+        return "UTC"
+    try:
+        offset = datetime.fromisoformat(str(first).strip()).strftime("%z")
+    except ValueError:
+        return None
+    return "UTC" if offset == "+0000" else f"{offset[:3]}:{offset[3:5]}" if offset else None
+
+
+def wall_clock(times: Any, zone: str | None) -> np.ndarray:
+    """Epoch seconds, moved so that they read in UTC as they do in the zone."""
+    micros = pa.array(np.round(np.asarray(times, float) * 1e6), from_pandas=True).cast(pa.int64(), safe=False)
+    return seconds(pc.local_timestamp(micros.cast(pa.timestamp("us", zone))))

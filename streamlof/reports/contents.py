@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from streamlof.fields.schema import GAP
 from streamlof.reports import thinning
+from streamlof.reports.columns import wall_clock
 from streamlof.reports.findings import Fault, Faults, examine
 from streamlof.reports.incidents import Incident, Notices, runs_of_alerts
 from streamlof.reports.packing import pack
@@ -30,7 +31,7 @@ class Run(NamedTuple):
     notices: Notices | None  # None without a monitor
     roles: Mapping[str, str]
     key_names: list[str]
-    utc_offset: float | None
+    zone: str | None
 
 
 class Contents(NamedTuple):
@@ -58,10 +59,10 @@ def gather(run: Run) -> Contents:
         table = thinning.choose(spool, incidents, faults.ranked(), numeric, min(sure, most), most)
     if not run.notices:
         _summarise(incidents, table)
-    facts = {
+    facts: dict[str, Any] = {
         "axis": axis,
         "unit": run.totals.unit,
-        "offset": run.utc_offset,
+        "zone": run.zone,
         "rows": spool.rows,
         "fields": fields,
         "gapName": GAP,
@@ -69,6 +70,7 @@ def gather(run: Run) -> Contents:
         "incidents": [_incident(incident, run.totals.time) for incident in incidents],
         "faults": [_fault(fault) for fault in faults.ranked()] if run.totals.has_labels else None,
     }
+    _place_on_axis([*facts["incidents"], *(facts["faults"] or ())], axis, run.zone)
     while len(data := _packed(run, facts, Chunk(table))) > DATA_BYTES and len(table) > 1:
         table = thinning.best(table, int(0.95 * len(table) * DATA_BYTES / len(data)))
     return Contents(run, incidents, found.count, faults, len(table), data)
@@ -133,10 +135,20 @@ def _fault(fault: Fault) -> dict[str, Any]:
     return _span(fault) | {"incident": fault.incident}
 
 
+def _place_on_axis(spans: list[dict[str, Any]], axis: str, zone: str | None) -> None:
+    """The page has local times, whose difference is no duration where the clocks change."""
+    for span in spans:
+        span["length"] = round(span["end"] - span["start"], 6)
+    for end in ("start", "end") if axis == "time" else ():
+        for span, time in zip(spans, wall_clock([span[end] for span in spans], zone).tolist(), strict=True):
+            span[end] = time
+
+
 def _packed(run: Run, facts: dict[str, Any], rows: Chunk) -> str:
     if not len(rows):
         return pack(facts | {"kept": 0, "keyRows": []}, {})
     columns: dict[str, Any] = {name: rows[name] for name in _OF_A_ROW}
+    columns["time"] = wall_clock(rows["time"], run.zone)
     columns |= {"note": rows.table["note"].combine_chunks(), "gap0": rows["gap0"]}
     key_rows = []  # how many rows each key has, in the order that its column lists the keys
     for number in rows.key_columns[1:]:

@@ -25,19 +25,24 @@ class Recorder:
         For a model without keys: the field to tell rows apart by, or several that make one key.
     unit
         What the `lines` of `add` count.
+    timezone
+        The zone to show times in, by name or as "+01:00". By default the one that they are written in.
     """
 
     def __init__(
-        self, time: str | None = None, key: str | Sequence[str] | None = None, unit: str = "row"
+        self,
+        time: str | None = None,
+        key: str | Sequence[str] | None = None,
+        unit: str = "row",
+        timezone: str | None = None,
     ) -> None:
-        self._time = time
+        self._time, self._zone = time, timezone
         self._keyings: tuple[Keying, ...] = (
             (Keying((key,) if isinstance(key, str) else tuple(key)),) if key else ()
         )
         self._spool, self._totals = Spool(), tables.Totals(unit)
         self._fields, self._notices = tables.FieldColumns(), Notices(self._stream_of)
         self._monitored = self._in_incident = False
-        self._offset: float | None = None
 
     def __enter__(self) -> Self:
         return self
@@ -107,14 +112,10 @@ class Recorder:
         """The model's own times where it had any, since those are the times of its incidents."""
         times = np.array(found.times)
         source = fields.get(self._time or "") if t is None else columns.as_column(t)
-        if source is not None:
-            if (unknown := np.isnan(times)).any():
-                times[unknown] = columns.seconds(source)[unknown]
-            if not self._totals.dated and len(dated := np.flatnonzero(~np.isnan(times))):
-                sample = written.get(self._time or "", source)[dated[0] : dated[0] + 1]
-                self._offset = columns.utc_offset(
-                    next(iter(columns.first_values(sample)), None), times[dated[0]]
-                )
+        if source is not None and (unknown := np.isnan(times)).any():
+            times[unknown] = columns.seconds(source)[unknown]
+        if source is not None and not (self._zone or self._totals.dated):
+            self._zone = columns.zone_of(written.get(self._time or "", source))
         return times
 
     def tell(self, notices: Iterable[Any]) -> None:
@@ -130,8 +131,8 @@ class Recorder:
         whole: bool = True,
         open_incidents: Iterable[Any] = (),
     ) -> Report:
-        """`roles` says what each column was taken for, `figures` are shown beside the counts, and a run that
-        was stopped early is not `whole`. `open_incidents` are a monitor's, as they stand at the end.
+        """`roles` says what each column was taken for, and `figures` are the accuracy against labels. A run
+        that was stopped early is not `whole`. `open_incidents` are a monitor's, as they stand at the end.
         """
         for incident in open_incidents:
             self._notices.hear(incident, self._totals.rows - 1)
@@ -140,5 +141,5 @@ class Recorder:
         known |= {self._time: "time"} if self._time else {}
         known |= {columns.printable(name): role for name, role in (roles or {}).items()}
         notices = self._notices if self._monitored else None
-        run = Run(self._spool, self._totals, self._fields, notices, known, key_names, self._offset)
+        run = Run(self._spool, self._totals, self._fields, notices, known, key_names, self._zone)
         return render(gather(run), columns.printable(title), figures or {}, whole, self._in_incident)

@@ -84,10 +84,16 @@ def test_batches_that_were_read_and_single_rows_give_what_one_batch_does(X, tmp_
     assert unpack(streamlof.report(rows, map(StreamLOF().detect_one, rows)).html)["incidents"] == expected
 
 
-def test_times_keep_the_offset_they_were_written_with(X):
-    assert data_of(X)["offset"] is None
-    assert data_of(X.assign(time=X.time.dt.tz_localize("Asia/Kolkata")))["offset"] == 19_800
-    assert data_of(X.assign(time=X.time.astype(str) + "-05:00"))["offset"] == -18_000
+def test_times_read_as_they_were_written_though_the_clocks_change(X):
+    local = X.time.dt.tz_localize("UTC").add(pd.Timedelta(hours=28 * 24 - 2)).dt.tz_convert("Europe/Berlin")
+    for times, zone, shown in [
+        (X.time, None, X.time),
+        (X.time.astype(str) + "-05:30", "-05:30", X.time),
+        (local, "Europe/Berlin", local.dt.tz_localize(None)),
+    ]:
+        data = data_of(X.assign(time=times))
+        assert (data["zone"], data["rows"]["time"].tolist()) == (zone, [time.timestamp() for time in shown])
+        assert data["incidents"][0]["start"] == shown[300].timestamp()
 
 
 def test_times_in_no_order_are_no_axis(X):

@@ -145,7 +145,7 @@ def test_keys_are_ranked_and_each_has_its_own_history(page_of):
     page.tab("Keys")
     assert [entry.split()[2] for entry in page.entries()[:2]] == ["c19", "c7"]
     page.select_option("#sort", "Most incidents")
-    assert "card c7 2 incidents · 100 rows" in page.entries()[0]
+    assert "card c7 2 incidents · 2 alerts · 100 rows" in page.entries()[0]
     page.fill("#key", "c7")
     page.press("#key", "Enter")
     assert page.traces("amount", "points")[0]["y"] == X.amount[X.card == "c7"].tolist()

@@ -86,7 +86,7 @@ const charts = {
   },
 
   caption({ field, name, usual, top }) {
-    const note = [field?.role === "cyclic" && "within its period", usual && `usually ${range(usual)}`]
+    const note = [field?.role === "cyclic" && "within its period", usual && `95% within ${range(usual)}`]
       .filter(Boolean)
       .join(", ");
     const caption = element(

@@ -38,6 +38,8 @@ function prepare() {
   data.streams = [new Map([["", data.whole]]), ...data.keyNames.map((_, number) => streamsOf(number + 1))];
   for (const total of data.fields.filter(({ role }) => role === "total")) addRate(total);
   data.alerts = data.whole.rows.filter((row) => data.state[row] === ALERT);
+  for (const row of data.alerts)
+    data.streams.forEach((_, column) => column && streamAt(row, column).alerts.push(row));
   for (const kind of ["incidents", "faults"]) {
     data[kind]?.forEach((span, rank) => {
       const streams = data.streams[span.column];
@@ -73,7 +75,7 @@ function addRate(total) {
   Object.assign(total, { feature: false, rateName: name });
   for (const incident of data.incidents) {
     if (incident.fields[0] === total.name) incident.usual = null; // the monitor's may be in other units
-    incident.fields = incident.fields.flatMap((it) => (it === total.name ? [name, it] : it));
+    incident.fields = incident.fields.map((it) => (it === total.name ? name : it));
   }
 }
 
@@ -123,7 +125,7 @@ function keptRow(number) {
 const sorted = (values) => new Float64Array(values.filter((value) => !Number.isNaN(value))).sort();
 const quantile = (values, share) => values[Math.round(share * (values.length - 1))];
 
-/** Places on the axis: epoch seconds, shown as the input wrote them, or else line numbers. */
+/** Places on the axis: seconds by the input's own clock, or else line numbers. */
 const axis = {
   get timed() {
     return data.axis === "time";
@@ -132,23 +134,18 @@ const axis = {
     return data.axis === "row" ? "row" : data.unit;
   },
   get zone() {
-    if (data.offset === null) return "";
-    return data.offset
-      ? `UTC${data.offset < 0 ? "-" : "+"}${clock(Math.abs(data.offset)).slice(11, 16)}`
-      : "UTC";
+    return (data.zone ?? "").replace(/^[-+]/, "UTC$&");
   },
-  time: (seconds) => clock(seconds + data.offset),
-  plain: (x) => (axis.timed ? axis.time(x) : x),
-  read: (value) => (axis.timed ? Date.parse(readableTime(value)) / 1000 - data.offset : Number(value)),
-  show: (x) => (axis.timed ? axis.time(x) : `${axis.unit} ${count(Math.round(x))}`),
+  plain: (x) => (axis.timed ? clock(x) : x),
+  read: (value) => (axis.timed ? Date.parse(readableTime(value)) / 1000 : Number(value)),
+  show: (x) => (axis.timed ? clock(x) : `${axis.unit} ${count(Math.round(x))}`),
   between(start, end) {
     if (start === end) return axis.show(start);
     if (!axis.timed) return `${axis.unit}s ${count(Math.round(start))} to ${count(Math.round(end))}`;
-    const [from, to] = [axis.time(start), axis.time(end)];
+    const [from, to] = [clock(start), clock(end)];
     return `${from} to ${from.slice(0, 10) === to.slice(0, 10) ? to.slice(11) : to}`;
   },
-  length: (span) =>
-    axis.timed && span.end > span.start ? duration(span.end - span.start) : counted(span.rows, "row"),
+  length: (span) => (axis.timed && span.length > 0 ? duration(span.length) : counted(span.rows, "row")),
 };
 
 function readableTime(text) {
@@ -160,6 +157,7 @@ function readableTime(text) {
 class Stream {
   incidents = [];
   faults = [];
+  alerts = [];
   #usual = new Map();
   #pause;
   #calm;
@@ -225,6 +223,7 @@ class Stream {
 
   /** The middle 95% of a field's calm readings, if there are enough of them. */
   usual(field) {
+    if (field.rateName) return null;
     if (!this.#usual.has(field)) {
       const values = sorted(this.calm.map((row) => field.values[row]));
       this.#usual.set(field, values.length < 10 ? null : [quantile(values, 0.025), quantile(values, 0.975)]);

@@ -59,7 +59,7 @@ const detail = {
       ["Cause", incident.cause],
       ...spanFacts(incident),
       ["Labelled", labelled],
-      ["Id", incident.id],
+      ["Incident", incident.id],
     ]);
     cause.firstChild.title = CAUSES[incident.cause];
     const worst = row === undefined ? [] : [rowHeading("At its worst", row), ...rowInFull(row, incident)];
@@ -104,6 +104,7 @@ const detail = {
       );
     const numbers = [
       ["Incidents", count(stream.incidents.length)],
+      ["Alerts", count(stream.alerts.length)],
       ["Rows", stream.size && count(stream.size)],
       ["First", first],
       ["Last", last],

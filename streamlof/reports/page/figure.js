@@ -8,7 +8,7 @@ const FEW_ALERTS = 60; // from here down, an alert is marked on every chart
 const FEW_POINTS = 150; // from here down, each reading has a marker
 
 const colour = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
-const grade = (severity) => (severity >= 70 ? "high" : severity >= 40 ? "medium" : "low");
+const grade = (severity) => (severity >= 60 ? "high" : severity >= 35 ? "medium" : "low");
 
 class Figure {
   traces = [];
@@ -205,7 +205,7 @@ class Figure {
 
   addField(track, height) {
     const { field, names } = track;
-    const usual = names ? null : usualRange(field, this.view.stream, this.view.span);
+    const usual = names ? null : this.view.stream.usual(field);
     let [low, high] = extremes(this.rows.length > 1 ? this.rows : this.reach, track.y);
     if (usual) [low, high] = [Math.min(low, usual[0]), Math.max(high, usual[1])];
     const letters = Math.floor(this.left / 6.6);
@@ -277,9 +277,4 @@ class Figure {
     });
     return layout;
   }
-}
-
-/** For the field that a chosen incident blames, the range that its monitor judged by. */
-function usualRange(field, stream, span) {
-  return (span?.usual && span.fields[0] === field.name ? span.usual : null) ?? stream.usual(field);
 }

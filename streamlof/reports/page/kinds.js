@@ -5,7 +5,7 @@ const falling = (value) => (a, b) => value(b) - value(a);
 const collator = new Intl.Collator("en", { numeric: true });
 const alphabetical = (text) => (a, b) => collator.compare(text(a), text(b));
 const IN_TIME = { Earliest: rising((it) => it.start), Latest: falling((it) => it.start) };
-const LONGEST = { Longest: falling((it) => it.end - it.start) };
+const LONGEST = { Longest: falling((it) => it.length) };
 
 function severityBadge(severity) {
   const badge = element("span", `badge ${grade(severity)}`, String(Math.round(severity)));
@@ -18,6 +18,7 @@ const spanHeadings = () => [
   "start",
   "end",
   axis.timed ? "duration_seconds" : "duration_rows",
+  ...(data.zone ? ["timezone"] : []),
   "key_field",
   "key",
   "rows",
@@ -25,13 +26,11 @@ const spanHeadings = () => [
 ];
 
 function spanCells(span) {
-  const moment = (x) =>
-    axis.timed ? axis.time(x) + axis.zone.replace(/^UTC$/, "+00:00").replace("UTC", "") : x;
-  const length = axis.timed ? Number((span.end - span.start).toFixed(6)) : span.rows;
   return [
-    moment(span.start),
-    span.open ? null : moment(span.end),
-    length,
+    axis.plain(span.start),
+    span.open ? null : axis.plain(span.end),
+    axis.timed ? span.length : span.rows,
+    ...(data.zone ? [axis.zone] : []),
     ...keyCells(span.stream),
     span.rows,
     span.alerts,
@@ -78,27 +77,35 @@ const KINDS = {
     title: "Keys",
     noun: "key",
     items: () => data.streams.slice(1).flatMap((streams) => [...streams.values()]),
-    // A key's incidents are those that pass the filters, the worst first.
+    // A key's incidents are those that pass the filters, the worst first. Alerts break ties.
     sift(streams, passes, isFiltered) {
       const entries = streams.map((stream) => ({ stream, incidents: stream.incidents.filter(passes) }));
-      return entries.filter(({ incidents }) => incidents.length || !isFiltered);
+      return entries
+        .filter(({ incidents }) => incidents.length || !isFiltered)
+        .sort(falling(({ stream }) => stream.alerts.length));
     },
     sorts: {
       "Most severe": falling(({ incidents }) => (incidents[0]?.severity ?? -1) + incidents.length / 1e6),
       "Most incidents": falling(({ incidents }) => incidents.length + (incidents[0]?.severity ?? 0) / 101),
+      "Most alerts": falling(({ stream }) => stream.alerts.length),
       Key: alphabetical((it) => it.stream.name),
     },
-    entry: ({ stream, incidents: [worst], incidents: { length } }) => [
-      worst ? severityBadge(worst.severity) : element("span", "badge", "–"),
+    entry: ({ stream, incidents }) => [
+      incidents.length ? severityBadge(incidents[0].severity) : element("span", "badge", "–"),
       stream.name,
-      [counted(length, "incident"), stream.size && counted(stream.size, "row")],
-      worst?.summary,
+      [
+        counted(incidents.length, "incident"),
+        counted(stream.alerts.length, "alert"),
+        stream.size && counted(stream.size, "row"),
+      ],
+      incidents[0]?.summary,
     ],
-    headings: () => ["key_field", "key", "incidents", "worst_severity", "rows"],
+    headings: () => ["key_field", "key", "incidents", "worst_severity", "alerts", "rows"],
     cells: ({ stream, incidents }) => [
       ...keyCells(stream),
       incidents.length,
       incidents[0] && Number(incidents[0].severity.toFixed(1)),
+      stream.alerts.length,
       stream.size,
     ],
   },
@@ -147,7 +154,7 @@ const KINDS = {
     ],
     cells: ({ row }) => [
       data.line[row],
-      data.dated[row] ? axis.time(data.time[row]) : null,
+      data.dated[row] ? clock(data.time[row]) : null,
       ...data.keyNames.map((_, number) => textAt(`key${number + 1}`, row)),
       data.score[row],
       data.threshold[row],

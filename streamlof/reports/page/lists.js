@@ -138,7 +138,7 @@ const lists = {
     }
     arrowKeys(tablist, "button", "ArrowLeft", "ArrowRight", (tab) => tab.click());
     arrowKeys($("list"), ".entry", "ArrowUp", "ArrowDown");
-    this.open(data.incidents.length || !data.faults?.length ? KINDS.incidents : KINDS.faults);
+    this.open([KINDS.incidents, KINDS.faults, KINDS.alerts].find(({ all }) => all.length) ?? KINDS.incidents);
   },
 
   limitTo(range) {

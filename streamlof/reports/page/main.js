@@ -70,7 +70,10 @@ function chooseKey(stream) {
   detail.key(stream);
   present(stream, {
     stream,
-    fields: charts.fieldsFor(stream.incidents.flatMap(({ fields }) => fields)),
+    fields: charts.fieldsFor([
+      ...stream.incidents.flatMap(({ fields }) => fields),
+      ...stream.alerts.flatMap(blamedAt),
+    ]),
     range: charts.everything(stream),
   });
 }
@@ -78,8 +81,11 @@ function chooseKey(stream) {
 function overview() {
   const missed = data.faults?.[0]?.incident === null ? strayingIn(data.faults[0]) : [];
   const blamed = data.incidents.slice(0, 3).flatMap(({ fields }) => fields.slice(0, 2));
-  const alerted = KINDS.alerts.all.slice(0, 1000).flatMap(({ fields }) => fields);
-  const names = [...new Set([...blamed, ...missed, ...(data.incidents.length ? [] : alerted)])];
+  const alerted = [...KINDS.alerts.all]
+    .sort(KINDS.alerts.sorts.Highest)
+    .slice(0, 50)
+    .flatMap(({ fields }) => fields);
+  const names = [...new Set([...blamed, ...missed, ...alerted])];
   const most = data.whole.mixed ? 3 : FIELDS_CHARTED;
   return {
     stream: data.whole,

@@ -4,7 +4,7 @@ const REASON_SHOWN = 0.05; // the least share of the blame
 
 /** When and where the row happened. */
 function placeOf(row) {
-  const time = data.dated[row] ? `${axis.time(data.time[row])} ${axis.zone}`.trim() : "";
+  const time = data.dated[row] ? `${clock(data.time[row])} ${axis.zone}`.trim() : "";
   const keys = data.keyNames.map((_, number) => streamAt(row, number + 1).name).filter(Boolean);
   return [time, ...keys, `${data.unit} ${count(data.line[row])}`].filter(Boolean);
 }
@@ -71,7 +71,7 @@ function rowInFull(row, span) {
   const isMain = ({ name, reason }) => reason || first.includes(name);
   const headings = ["Field", "Value", "Usual", ...(data.state[row] === ALERT ? ["Expected", "Blame"] : [])];
   const lineFor = ({ name, field, reason, value }) => {
-    const usual = field?.numeric && usualRange(field, stream, span);
+    const usual = field?.numeric && ((name === first[0] && span.usual) || stream.usual(field));
     const share = reason && element("span", "share", `${Math.round(100 * reason.share)}%`);
     share?.style.setProperty("--share", share.textContent);
     const expected = isMissing(reason?.expected) ? "" : theirs(rounded(reason.expected));
