@@ -182,6 +182,12 @@ def test_one_very_wide_event_spends_no_budget(place):
     assert (model.roles["land"], model.roles["debug.f1"], columns_of(model)) == ("category", "rare", 4)
 
 
+def test_names_that_each_last_a_few_rows_take_few_columns(rng):
+    model = StreamLOF()
+    model.learn_many([{"x": rng.normal(), f"visit{i // 4}": i % 4} for i in range(600)])
+    assert columns_of(model) <= 18
+
+
 def test_a_new_name_in_every_row_takes_few_columns_and_bounded_memory(rng):
     model, widest = StreamLOF(), 0
     for start in range(0, 6000, 50):

@@ -167,7 +167,9 @@ class Schema:
     def admit(self, newcomers: list[Field]) -> Iterator[Field]:
         """List the fields that the latest row is the first to bring. Give those that are features now."""
         features = [field for field in newcomers if field.width]
-        strays = len(self.waiting) + sum(field.count == 1 for field in self._columned)
+        strays = sum(field.count < _ESTABLISHED and field.last < self.rows for field in self._columned)
+        needed = _SIGHTINGS if strays < _CROWD else _ESTABLISHED
+        strays += len(self.waiting)
         crowded = any(f.role != "gap" for f in self._columned) and (
             strays >= _CROWD or len(features) > _FLOOD
         )
@@ -178,7 +180,7 @@ class Schema:
                 if self.has_room_for(field):
                     self.add(field)
                 continue
-            regular = field.count >= _SIGHTINGS and field.count * _ROWS_A_VALUE >= self.rows - field.first
+            regular = field.count >= needed and field.count * _ROWS_A_VALUE >= self.rows - field.first
             if not crowded or regular or field.count >= _ESTABLISHED or field.name in self._named:
                 if len(self._columned) < MOST_FEATURES:
                     self.add(field)
