@@ -66,7 +66,7 @@ def make_preparer(
             Message("Choose among them with ", Option("features"), " or ", Option("ignore"), "."),
         )
     if preview.times and not options.pivot:
-        refuse_if_long(reader, preview, {*others, *learnt, *(name for _, name in named_in(fields))})
+        refuse_if_long(reader, preview, options, {*others, *learnt, *(name for _, name in named_in(fields))})
     return preparer
 
 

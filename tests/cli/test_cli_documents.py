@@ -77,6 +77,8 @@ def test_a_workbook_that_would_not_fit_in_memory(cli, monkeypatch):
     with zipfile.ZipFile("far.xlsx", "a", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("xl/more.xml", " " * 3_000_000)
     assert "unpacks to 3 MB, over 2" in cli("score", "far.xlsx").message
+    monkeypatch.setattr(workbook, "MAX_UNPACKED", 20_000_000)
+    assert "over 100 times its size" in cli("score", "far.xlsx").message
 
 
 DOCUMENTS = {
@@ -133,6 +135,7 @@ def test_an_item_that_is_no_object_is_a_bad_row(score):
 def test_events_that_hold_lists_are_not_documents(score, as_jsonl):
     events = [{"total": total, "items": [{"price": 1}, {"price": 2}]} for total in (3, 4, 5)]
     assert [row["total"] for row in score(as_jsonl(events), name="in.json").rows] == [3, 4, 5]
+    assert [row["total"] for row in score(as_jsonl(events[:1]), name="in.jsonl").rows] == [3]
 
 
 def test_several_files_are_one_stream(cli, tmp_path, readings, expected, as_csv, as_jsonl):

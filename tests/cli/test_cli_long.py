@@ -135,10 +135,11 @@ def test_annotated_tables_of_a_database(score, readings, as_csv):
 @pytest.mark.parametrize(
     "names", [("time", "tag", "value"), ("last_changed", "entity_id", "state"), ("Zeit", "Was", "Zahl")]
 )
-def test_a_long_table_is_not_scored_as_one_column(score, readings, as_csv, read_in_blocks, names):
+@pytest.mark.parametrize("grouped", [False, True])
+def test_a_long_table_is_not_scored_as_one_column(score, readings, as_csv, read_in_blocks, names, grouped):
     rows = melted([{name: row[name] for name in ("time", "flow", "température")} for row in readings], names)
     _, tag, value = names
-    if tag == "entity_id":
+    if grouped:
         rows.sort(key=lambda row: row[tag])
         read_in_blocks(2000)
     refused = score(as_csv(rows))
@@ -149,9 +150,13 @@ def test_a_long_table_is_not_scored_as_one_column(score, readings, as_csv, read_
         assert len(score(as_csv(rows), flag, tag).scores) == 600
 
 
-@pytest.mark.parametrize("amount", ["amount", "value"])
-def test_events_of_several_kinds_are_no_long_table(score, readings, as_csv, amount):
-    rows = [{"time": row["time"], "shop": row["site"], amount: row["flow"]} for row in readings]
+@pytest.mark.parametrize("names", [("shop", "amount"), ("shop", "value"), ("channel", "order_value")])
+@pytest.mark.parametrize("in_phases", [False, True])
+def test_events_of_several_kinds_are_no_long_table(score, readings, as_csv, names, in_phases):
+    kinds = sorted(row["site"] for row in readings) if in_phases else [row["site"] for row in readings]
+    rows = [
+        {"time": row["time"], names[0]: kinds[n], names[1]: row["flow"]} for n, row in enumerate(readings)
+    ]
     assert score(as_csv(rows)).status == 0
 
 

@@ -4,46 +4,51 @@ import re
 from collections import defaultdict
 from collections.abc import Collection
 
+import pyarrow.compute as pc
+
 import streamlof
 from streamlof.io.columns import Preview, listed
 from streamlof.io.errors import InputError, Message, Option
-from streamlof.io.reading.batch import Reader
+from streamlof.io.options import ReadOptions
+from streamlof.io.reading.batch import InputBatch, Reader
 from streamlof.io.reading.cells import kind
-from streamlof.io.times import time_text
+from streamlof.io.times import Times
 
-_ROWS = 5000
+_ROWS, _RUN = 5000, 20
 _TAG = re.compile(
-    r"(?i)(\w+\.)?_?(tag|sensor|entity|field|metric|variable|parameter|(pi|data)?[ _]?point|signal|channel"
-    r"|measure(ment)?|series|register|topic|attribute|node|statistic|messstelle)[ _]?(name|id|path|key|type)?"
+    r"(?i)(\w+\.)?_?(tag|sensor|entity|field|metric|variable|parameter|(pi|data)[ _]?point|signal"
+    r"|measure(ment)?|series|register|statistic|messstelle)[ _]?(name|id|path|key|type)?"
 )
-_VALUE = re.compile(r"(?i)(\w+\.)?(\w*_)?(v|val|value|state|reading|(mess)?wert|valeur|valor)")
+_VALUE = re.compile(
+    r"(?i)(\w+\.|_|(tag|sensor|metric|raw)[ _]?)?(val|value|state|reading|(mess)?wert|valeur|valor)"
+)
 _BOOKKEEPING = re.compile(r"(?i)table|row|(\w+[ _])?(id|quality|status|flags?)")
 
 
-def refuse_if_long(reader: Reader, preview: Preview, settled: Collection[str]) -> None:
+def refuse_if_long(reader: Reader, preview: Preview, options: ReadOptions, settled: Collection[str]) -> None:
     """`settled` are the columns whose part the user has chosen, or that are left out."""
     samples = {n: s for n, s in preview.samples.items() if n not in preview.times + preview.clocks}
-    is_numeric = {
-        n: 2 * sum(kind(value) == "value" for value in s[:50]) > len(s[:50]) for n, s in samples.items()
-    }
-    measured = [
-        n for n, s in samples.items() if is_numeric[n] and len(set(s)) > 1 and not _BOOKKEEPING.fullmatch(n)
+    numeric = [
+        n for n, s in samples.items() if 2 * sum(kind(cell) == "value" for cell in s[:50]) > len(s[:50])
     ]
-    values = [name for name in samples if _VALUE.fullmatch(name) and (is_numeric[name] or not measured)]
-    if len(values or measured) != 1:
+    measured = [name for name in numeric if len(set(samples[name])) > 1 and not _BOOKKEEPING.fullmatch(name)]
+    named = [name for name in samples if _VALUE.fullmatch(name) and (name in numeric or not measured)]
+    if len(named or measured) != 1 or preview.first is None:
         return
-    (value,) = values or measured
-    tags = [
-        n for n in samples if n != value and n not in settled and (_TAG.fullmatch(n) or not is_numeric[n])
-    ]
-    for tag in sorted(tags, key=lambda name: not _TAG.fullmatch(name)):
-        signs = bool(values) + bool(_TAG.fullmatch(tag))
-        if signs == 2:
-            found = _first_tags(reader, preview, tag)
-        elif measured == [value] and (signs or len(samples) - len(set(settled) & set(samples)) == 2):
-            found = _tags_if_distinct(preview, tag, value, is_hinted=bool(signs))
-        else:
+    (value,), time = named or measured, preview.event_times[0]
+    times = Times(reader, time, preview.clock_for(time), options)
+    others = [name for name in samples if name != value and name not in settled]
+    for tag in sorted(others, key=lambda name: not _TAG.fullmatch(name)):
+        hints, stands_alone = bool(named) + bool(_TAG.fullmatch(tag)), set(measured) <= {value}
+        if tag in numeric and not _TAG.fullmatch(tag):
             continue
+        if not (hints == 2 or (stands_alone and (hints or len(others) == 1))):
+            continue
+        found = list(dict.fromkeys(samples[tag])) if hints == 2 and stands_alone else []
+        if len(found) < 2:
+            found = _side_by_side(preview.first, times, tag, value, bool(hints))
+        if len(found) < 2 and len(set(samples[tag][:_RUN])) == 1:
+            found = _one_after_another(reader, preview.first, times, tag)
         if len(found) > 1:
             raise InputError(
                 f"{reader.name} has one row for each reading: {value!r} mixes those of {listed(found, 3)}. ",
@@ -53,22 +58,24 @@ def refuse_if_long(reader: Reader, preview: Preview, settled: Collection[str]) -
             )
 
 
-def _first_tags(reader: Reader, preview: Preview, tag: str) -> list[str]:
-    """An export may give all of one tag before the next."""
-    found = dict.fromkeys(preview.samples[tag])
-    for batch in reader.look_ahead() if len(found) == 1 else ():
-        found |= dict.fromkeys(filter(None, map(str.strip, batch.text(tag).drop_null().unique().to_pylist())))
-        if len(found) > 1:
-            break
-    return list(found)
+def _one_after_another(reader: Reader, first: InputBatch, times: Times, tag: str) -> list[str]:
+    """The first two tags, if time starts again with the second."""
+    opening, before = first.text(tag)[0], first
+    for batch in reader.look_ahead() if reader.again else [first]:
+        if (at := pc.index(pc.not_equal(batch.text(tag), opening), True).as_py()) >= 0:
+            last = batch.part(at - 1, at) if at else before.part(len(before) - 1, len(before))
+            try:
+                goes_back = pc.less(times.read(batch.part(at, at + 1)), times.read(last)).true_count
+            except InputError:  # the dates read two ways, but may still be seen to repeat
+                goes_back = times.text(batch)[at] == times.text(first)[0]
+            return [opening.as_py(), batch.text(tag)[at].as_py()] if goes_back else []
+        before = batch
+    return []
 
 
-def _tags_if_distinct(preview: Preview, tag: str, value: str, is_hinted: bool) -> list[str]:
+def _side_by_side(first: InputBatch, times: Times, tag: str, value: str, is_hinted: bool) -> list[str]:
     """The tags, if they report at the same times; or, where names hint at it, if their values lie apart."""
-    assert preview.first is not None
-    time = preview.event_times[0]
-    written = time_text(preview.first, time, preview.clock_for(time))
-    columns = (written, preview.first.text(tag), preview.first.text(value))
+    columns = (times.text(first), first.text(tag), first.text(value))
     rows = [row for row in zip(*(column[:_ROWS].to_pylist() for column in columns), strict=True) if all(row)]
     readings = defaultdict(list)
     for _, name, text in rows:

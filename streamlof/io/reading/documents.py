@@ -10,6 +10,7 @@ from streamlof.io.reading.source import MAX_LINE, Source
 
 MAX_DEPTH = 32
 
+_MANY, _LONG_LINE = 10, 200_000
 _NEXT = re.compile(r"\S")
 _SAME_LIST = re.compile(r"\s*,\s*(?=\{)")
 _decode = json.JSONDecoder().raw_decode
@@ -23,27 +24,29 @@ def is_document(start: str, ended: bool, named_lines: bool) -> bool:
     if rest.strip():
         return first.rstrip().endswith(",") and (first.startswith("[") or rest.lstrip().startswith('"'))
     if not ended:
-        return not line_end and not named_lines and bool(re.search(r"\[\s*\{", first))
+        is_wrapper = len(first) > _LONG_LINE or (not named_lines and bool(re.search(r"\[\s*\{", first)))
+        return is_wrapper and not line_end
     try:
-        return _holds_rows(json.loads(first))
+        return _holds_rows(json.loads(first), _MANY if named_lines else 1)
     except (ValueError, RecursionError):
         return not named_lines
 
 
-def _holds_rows(record: dict[str, Any]) -> bool:
+def _holds_rows(record: dict[str, Any], fewest: int) -> bool:
     """Whether a lone object is a wrapper round many rows, rather than one row."""
     lists = [value for value in record.values() if isinstance(value, list)]
     objects = [value for value in record.values() if isinstance(value, dict)]
-    lengths = [len(value) for value in (*lists, *objects) if len(value) >= 10]
+    lengths = [len(value) for value in (*lists, *objects) if len(value) >= _MANY]
     return (
-        any(value and isinstance(value[0], dict | list) for value in lists)
+        any(len(value) >= fewest and isinstance(value[0], dict | list) for value in lists)
         or len(set(lengths)) < len(lengths)  # column by column
-        or any(map(_holds_rows, objects))
+        or any(_holds_rows(value, fewest) for value in objects)
     )
 
 
 class Document:
-    def __init__(self, source: Source, wanted: str | None) -> None:
+    def __init__(self, source: Source, wanted: str | None, notes: list[str]) -> None:
+        self._notes = notes
         self._source, self._wanted, self._blocks = source, wanted, source.decoded()
         self._text, self._at, self._lines_before = "", 0, 0
         self._lists: list[str] = []  # the dotted names of those that hold objects
@@ -87,6 +90,8 @@ class Document:
                 self._lists.append(name)
                 if self._wanted is None and len(self._lists) > 1:
                     self._refuse_lists()
+                if name and self._wanted is None:
+                    self._notes.append(f"The rows are the items of the list {name!r}.")
             has_objects |= self._peek() == "{"
             while True:
                 item = self._whole()

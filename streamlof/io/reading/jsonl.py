@@ -60,7 +60,7 @@ class JsonDocumentReader(JsonLinesReader):
 
     def _objects(self) -> Iterator[tuple[Sequence[int], list[str]]]:
         first = 1
-        for items in Document(self._source, self._options.records).blocks():
+        for items in Document(self._source, self._options.records, self.notes).blocks():
             yield range(first, first + len(items)), items
             first += len(items)
 

@@ -22,6 +22,7 @@ from streamlof.io.reading.splitting import Row
 MAX_UNPACKED = 1_000_000_000
 MAX_CELLS = 30_000_000
 
+_MOST_PACKED = 100  # cells, which each have their own address, pack about 5 to 20 times
 _BATCH_CELLS = 100_000
 _TABLE_ROWS = 10  # a sheet with fewer rows of numbers is a cover or a summary
 _ROW_NUMBER = re.compile(rb'row r="(\d+)"')
@@ -134,6 +135,8 @@ def _check_size(file: IO[bytes], name: str) -> None:
             raise InputError(
                 f"{name} unpacks to {size / 1e6:,.0f} MB, over {MAX_UNPACKED / 1e6:,.0f}. {advice}"
             )
+        if size > MAX_UNPACKED / 10 and size > _MOST_PACKED * file.seek(0, 2):
+            raise InputError(f"{name} unpacks to {size / 1e6:,.0f} MB, over {_MOST_PACKED} times its size.")
         sheets = [part for part in archive.namelist() if re.fullmatch(r"xl/worksheets/[^/]+", part)]
         if (cells := sum(_span(archive, sheet) for sheet in sheets)) > MAX_CELLS:
             raise InputError(
@@ -147,7 +150,7 @@ def _span(archive: zipfile.ZipFile, sheet: str) -> int:
     with archive.open(sheet) as xml:
         while block := xml.read(1 << 20):
             text, tail = tail + block, block[-100:]
-            if (last := text.rfind(b"</c>")) >= 0 and (
+            if (last := text.rfind(b"c>")) >= 0 and (
                 row := _ROW_NUMBER.match(text, max(text.rfind(b'row r="', 0, last), 0))
             ):
                 rows = max(rows, int(row[1]))
