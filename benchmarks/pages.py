@@ -9,8 +9,6 @@ A page is a notice that opens or escalates an incident. The tables are Markdown.
 
 import argparse
 import statistics
-import subprocess
-import sys
 import time
 from pathlib import Path
 
@@ -19,7 +17,7 @@ import polars as pl
 from river import anomaly
 from scipy.signal import lfilter
 
-from streamlof import Monitor, PerKey, StreamLOF, warm_up
+from streamlof import Monitor, PerKey, StreamLOF
 
 SENSITIVITIES = 0.1, 0.3, 0.5, 0.7, 0.9
 CLEAN_ROWS, WARM_UP = 50_000, 1_000
@@ -139,16 +137,11 @@ def fleet(keys, rows, fields, first=0):
     return frame.with_columns(key=np.arange(len(frame)) % keys), 60 * (first + np.arange(len(frame)) / keys)
 
 
-def memory(monitored):
-    """Run in a process of its own, whose peak is then the model's."""
-    import resource
-
-    warm_up()
-    before, model = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss, PerKey(StreamLOF(), key="key")
-    model = Monitor(model) if monitored else model
-    for first in range(0, 300, 20):
-        model.learn_many(*fleet(1_000, 20, 3, first))
-    print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before)
+def held_bytes(model):
+    """What 1,000 keys of 300 rows keep. The neighbour graphs, which are the same for both, are left out."""
+    for first in range(0, 300, 100):
+        model.learn_many(*fleet(1_000, 100, 3, first))
+    return len(model.save())
 
 
 def cost(_):
@@ -170,13 +163,9 @@ def cost(_):
         )
         name = f"A batch of {fields} field{'s' * (fields > 1)}{f' over {keys} keys' * (keys > 1)}"
         lines.append([f"{name}, time over the detector's", f"{time_ratio(ours, peer, parts):.2f}"])
-    code = f"import sys; sys.path.insert(0, {str(Path(__file__).parent)!r}); import pages; pages.memory"
-    with_it, without = (
-        int(subprocess.check_output([sys.executable, "-c", f"{code}({flag})"])) for flag in (1, 0)
-    )
-    lines.append(
-        ["1,000 keys of 300 rows of 3 fields, memory over the detector's", f"{with_it / without:.2f}"]
-    )
+    keyed = PerKey(StreamLOF(), key="key")
+    ratio = held_bytes(Monitor(keyed)) / held_bytes(keyed)
+    lines.append(["Keys of 300 rows of 3 fields, state over the detector's", f"{ratio:.2f}"])
     table(["Monitor", "Ratio"], lines)
 
 

@@ -137,6 +137,18 @@ class Monitor(KeyedDetector):
             earlier = self._watcher.take_untold(None)
             return earlier + self._stream.pass_time(time) + self._watcher.take_untold(None)
 
+    @property
+    def deadline(self) -> float | None:
+        """The event time after which a key is next overdue, if no row comes; None if none is awaited."""
+        with self._stream.lock:
+            return self._watcher.deadline()
+
+    def check_silence(self, t: Any) -> list[Notice]:
+        """What `tick(t)` would tell. The clock stays, so no score changes and no key is evicted."""
+        time = _moment("t", t)
+        with self._stream.lock:
+            return self._watcher.pass_time(self._stream, time)
+
     def feedback(self, id: str, verdict: Verdict) -> None:
         """After "normal", an incident's like pages no more. After "fault", it is never accepted as normal.
 

@@ -21,6 +21,7 @@ _CAUSES: dict[int, Cause] = {
     state.MISSING: "missing",
 }
 _LARGEST_LOG = 700.0
+_PLAINLY_OUTSIDE = 3.0  # halves of the usual range
 
 
 class _Named(NamedTuple):
@@ -67,7 +68,7 @@ def _sudden(watch: KeyWatch) -> _Account:
     observed, low, high = named[0].in_units(observed, low, high)
     value, usual = words.numbers(observed, low, high)
     view, is_high = worst["blamed_view"], 2 * observed > low + high
-    if view == state.SPREAD or went_both_ways:
+    if went_both_ways or (view == state.SPREAD and worst["far"] < _PLAINLY_OUTSIDE):
         what = f"swung as far as {value} (usually {usual})"
     elif view == state.JUMP:
         what = f"{'jumped' if is_high else 'dropped'} to {value} (expected {usual})"

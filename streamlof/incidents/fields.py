@@ -130,15 +130,20 @@ class FieldWatcher(Watcher):
         entry = self._entry_of(stream, incident.key)
         return entry and entry.parts and stream.tables[0].mark(entry).parts[self.slot]
 
-    def _pauses_of(self, stream: "Stream", incident: Incident) -> Pauses | None:
+    def _pauses_to_answer(self, stream: "Stream", incident: Incident, verdict: Verdict) -> Pauses | None:
         if incident.key is None and stream.plan.keyings:
             return self.silences.stream
         watch = self._watch_to_answer(stream, incident)
-        return watch and watch.pauses
+        if watch is None:
+            return None
+        watch.key["silence_verdict"] = _VERDICTS[verdict]
+        if verdict == "fault":
+            watch.key["longest_gap"] = watch.key["gap"]
+        return watch.pauses
 
     def answer_open(self, stream: "Stream", incident: Incident, verdict: Verdict) -> None:
         if incident.cause == "silent":
-            pauses = self._pauses_of(stream, incident)
+            pauses = self._pauses_to_answer(stream, incident, verdict)
             assert pauses and pauses.open
             pauses.open = pauses.open._replace(verdict=_VERDICTS[verdict])
         elif watch := self._watch_to_answer(stream, incident):
@@ -147,7 +152,7 @@ class FieldWatcher(Watcher):
 
     def answer_closed(self, stream: "Stream", closed: Closed, verdict: Verdict) -> None:
         if closed.incident.cause == "silent":
-            if pauses := self._pauses_of(stream, closed.incident):
+            if pauses := self._pauses_to_answer(stream, closed.incident, verdict):
                 verdicts.answer_silence(pauses, closed.incident, _VERDICTS[verdict])
         elif watch := self._watch_to_answer(stream, closed.incident):
             verdicts.answer_like(watch, closed.like, _VERDICTS[verdict])
@@ -221,6 +226,9 @@ class FieldWatcher(Watcher):
         parts = [entry.parts[self.slot] for entry in work.job.entries]
         inside = [watch in self._troubled or watch.pauses.open is not None for watch in parts]
         work.in_incident[:] = np.array([*inside, False])[work.job.runs]
+
+    def deadline(self) -> float | None:
+        return self.silences.deadline()
 
     def pass_time(self, stream: "Stream", time: float) -> list[Notice]:
         news = self.silences.pass_time(time)

@@ -30,6 +30,7 @@ class Pauses(msgspec.Struct, omit_defaults=True, gc=False):
     open: Silence | None = None
     past: tuple[tuple[float, float], ...] = ()  # the local time at which each began, and its length
     pardon: float = 0.0  # the length up to which they have been called normal
+    is_fault: bool = False  # one has been called so, and none is learnt
 
 
 class KeyWatch(CompiledWatch):

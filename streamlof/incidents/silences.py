@@ -1,8 +1,9 @@
 """Keys that have stopped sending. The kernel keeps their deadlines, and calls here when one has passed."""
 
+import functools
 import math
 import statistics
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
@@ -40,6 +41,7 @@ class Silences:
         self.changed: set[KeyWatch] = set()  # without a row of their own
         self._seats: dict[int, KeyWatch] = {}
         self._free: list[int] = []
+        self._silent: set[KeyWatch] = set()
 
     def seated(self) -> Iterable[KeyWatch]:
         return self._seats.values()
@@ -54,10 +56,13 @@ class Silences:
 
     def unseat(self, watch: KeyWatch) -> None:
         del self._seats[watch.seat]
+        self._silent.discard(watch)
+        self.changed.discard(watch)
         self.post.set_deadline(watch.seat, math.inf)
         self._free.append(watch.seat)
 
     def _set_deadline(self, watch: KeyWatch) -> None:
+        (self._silent.add if watch.pauses.open else self._silent.discard)(watch)
         key = watch.key[0]
         is_due = watch.pauses.open is None and key["allowance"] < math.inf
         deadline = max(key["heard"], key["excused"]) + key["allowance"] if is_due else math.inf
@@ -68,7 +73,7 @@ class Silences:
         self.post.set_deadline(_STREAM, -math.inf if self.stream.open else math.inf)
 
     def open_incidents(self, now: float) -> list[Incident]:
-        every = [(self.stream, None), *((watch.pauses, watch.name) for watch in self.seated())]
+        every = [(self.stream, None), *((watch.pauses, watch.name) for watch in self._silent)]
         return [self.describe(pauses, key, now) for pauses, key in every if pauses.open]
 
     def _regular(self) -> list[KeyWatch]:
@@ -80,12 +85,10 @@ class Silences:
         self.changed.add(watch)
         self._set_deadline(watch)
 
-    def _have_all_stopped(self, watch: KeyWatch, deadline: float, now: float) -> bool:
-        if self.post.heard > deadline - watch.key["allowance"].item() / 2:
-            return False
-        regular = self._regular()
-        late = sum(other.key["heard"].item() + _LATE * other.key["gap"].item() < now for other in regular)
-        return late >= max(2, len(regular) / 2)
+    def _are_most_late(self, now: float) -> bool:
+        keys = [watch.key[0] for watch in self._regular()]
+        late = sum(key["heard"] + _LATE * key["gap"] < now for key in keys)
+        return late >= max(2, len(keys) / 2)
 
     def describe(self, pauses: Pauses, key: Key, now: float, ending: str | None = None) -> Incident:
         """An `ending`, even an empty one, closes it."""
@@ -100,47 +103,48 @@ class Silences:
             id_of(serial, key), key, (), "silent", start, end, 0, severity(far, length / gap), summary
         )
 
-    def _expire(
-        self, watch: KeyWatch, start: float, now: float, news: News, alive: float = -math.inf
-    ) -> None:
-        """The key has sent nothing since `start`, and its allowance has run out."""
-        excused, allowance, gap = watch.key[["excused", "allowance", "gap"]].item()
-        deadline = max(start, excused) + allowance
-        is_all = self._have_all_stopped(watch, deadline, now)
-        pauses, key, since = (
-            (self.stream, None, self.post.heard) if is_all else (watch.pauses, watch.name, start)
-        )
-        expected = since + _routine_length(pauses, self.zone.local(since))
-        until = max(
-            alive,
-            self.book.muted_until(start, deadline, watch.name),
-            expected if expected > since else -math.inf,
-        )
-        if until > max(start, excused):
-            for other in self._regular() if is_all and until == expected else [watch]:
-                self._excuse(other, until)
-            return
+    def _expire(self, watch: KeyWatch, start: float, now: float, most_late: Callable[[], bool]) -> News:
+        """The key has sent nothing since `start`, and its allowance has run out. Excuse it, or page."""
+        excused, allowance, gap, time = watch.key[["excused", "allowance", "gap", "time"]].item()
+        waited_from = max(start, excused)
+        alive = time if time <= now else start  # the clock may have been slow to believe its last row
+        until = max(alive, self.book.muted_until(start, waited_from + allowance, watch.name))
+        if until > waited_from:
+            self._excuse(watch, until)
+            return []
+        is_all = self.post.heard <= waited_from + allowance / 2 and most_late()
+        pauses, since = (self.stream, self.post.heard) if is_all else (watch.pauses, start)
+        routine = _routine_length(pauses, self.zone.local(since))
+        if routine and since + routine > waited_from:
+            for other in self._regular() if is_all else [watch]:
+                self._excuse(other, since + routine)
+            return []
         pauses.open = Silence(self.book.new_serial(), since, gap)
-        news.append(("opened", self.describe(pauses, key, now)))
         if is_all:
             self.await_any_row()
         else:
-            watch.key["silent"] = 1
-            self.changed.add(watch)
-            self._set_deadline(watch)
+            self._set_silent(watch)
+        return [("opened", self.describe(pauses, None if is_all else watch.name, now))]
+
+    def _set_silent(self, watch: KeyWatch) -> None:
+        watch.key["silent"] = watch.pauses.open is not None
+        self.changed.add(watch)
+        self._set_deadline(watch)
 
     def pass_time(self, now: float) -> News:
         news: News = []
+        most_late = functools.cache(lambda: self._are_most_late(now))
         while not self.stream.open and len(seats := np.flatnonzero(self.post.deadlines < now)):
             overdue = [self._seats[seat] for seat in seats.tolist()]
-            for watch in sorted(
-                overdue, key=lambda watch: (self.post.deadlines[watch.seat], str(watch.name))
-            ):
+            overdue.sort(key=lambda watch: (self.post.deadlines[watch.seat], watch.text))
+            for watch in overdue:
                 if not self.stream.open and self.post.deadlines[watch.seat] < now:
-                    time, heard = watch.key[["time", "heard"]].item()
-                    # The clock may have been slow to believe the time of the key's last row.
-                    self._expire(watch, heard, now, news, time if heard < time <= now else -math.inf)
+                    news += self._expire(watch, watch.key["heard"].item(), now, most_late)
         return news
+
+    def deadline(self) -> float | None:
+        first = self.post.deadlines.min().item()
+        return first if math.isfinite(first) else None
 
     def close(self, pauses: Pauses, key: Key, now: float, ending: str = "") -> Incident:
         assert pauses.open
@@ -152,7 +156,9 @@ class Silences:
         return incident
 
     def _note_pause(self, pauses: Pauses, start: float, end: float) -> None:
-        pauses.past = (*pauses.past[1 - _PAUSES_KEPT :], (self.zone.local(start), end - start))
+        local = self.zone.local(start)
+        if not pauses.is_fault and all(local != earlier for earlier, _ in pauses.past):
+            pauses.past = (*pauses.past[1 - _PAUSES_KEPT :], (local, end - start))
 
     def hear(self, watch: KeyWatch, time: float, clock: float) -> News:
         """A row has come. Its own time may show a silence that the clock has yet to believe."""
@@ -163,7 +169,7 @@ class Silences:
             not (self.stream.open or watch.pauses.open)
             and time > max(last, watch.key["excused"].item()) + allowance
         ):
-            self._expire(watch, last, time, news)
+            news += self._expire(watch, last, time, lambda: self._are_most_late(time))
         heard = self.post.heard
         was_pause = time - last > allowance and self.book.muted_until(last, time, watch.name) == -math.inf
         if was_pause and not watch.pauses.open and time - heard > allowance / 2 and len(self._regular()) > 1:
@@ -177,5 +183,5 @@ class Silences:
                 self._excuse(other, time)
         if watch.pauses.open:
             news.append(("closed", self.close(watch.pauses, watch.name, time)))
-            watch.key["silent"] = 0
+            self._set_silent(watch)
         return news

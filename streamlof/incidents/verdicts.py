@@ -98,6 +98,7 @@ def answer_open(watch: CompiledWatch, slot: int, verdict: int) -> None:
 
 
 def answer_silence(pauses: Pauses, closed: Incident, verdict: int) -> None:
+    pauses.is_fault = verdict == FAULT
     if verdict == FAULT:
         pauses.pardon, pauses.past = 0.0, ()
     else:

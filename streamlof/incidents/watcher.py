@@ -66,6 +66,9 @@ class Watcher(Stage):
     def answer_closed(self, stream: "Stream", closed: Closed, verdict: Verdict) -> None:
         raise NotImplementedError
 
+    def deadline(self) -> float | None:
+        return None
+
     def take_in(self, stream: "Stream") -> None:
         """Keys have been adopted."""
 

@@ -133,7 +133,6 @@ def test_a_key_of_two_fields(score, pump, as_csv):
     assert {tuple(notice["key"]) for notice in notices()} == {("north", "2")}
 
 
-@pytest.mark.xfail(strict=True, reason="the monitor passes over carried values")
 def test_a_slow_tag_is_not_stuck_and_a_dead_one_is_missing(score, pump, as_csv):
     rows = [{"time": row["time"], "tag": "temp", "value": row["temp"]} for row in pump]
     rows += [{"time": row["time"], "tag": "flow", "value": row["flow"]} for row in pump[:1800:20]]

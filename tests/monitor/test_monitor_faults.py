@@ -27,7 +27,7 @@ def test_a_shift_opens_is_named_and_closes():
     incident = closed.incident
     assert (opened.row, opened.time, opened.incident.end) == (AT, MONDAY + 60 * AT, None)
     assert (incident.id, incident.key, incident.start) == (opened.incident.id, None, opened.time)
-    assert 420 <= incident.rows <= 460
+    assert 420 <= incident.rows <= 425
     assert incident.end == incident.start + 60 * (incident.rows - 1)
     assert incident.observed == rows["flow"].min()
     assert incident.peak == MONDAY + 60 * rows["flow"].argmin()
@@ -109,6 +109,24 @@ def test_without_time_an_incident_counts_rows():
     assert notice.incident.summary.endswith(f"for {notice.incident.rows} rows")
 
 
+def test_an_incident_from_before_there_was_time_is_dated_by_the_first_time():
+    rows, monitor = plant(1_700), Monitor()
+    rows.loc[1_400:1_599, "flow"] += 9
+    monitor.learn_many(rows[:1_500])
+    [closed] = run(rows[1_500:], monitor=monitor).notices
+    assert (closed.incident.start, closed.incident.end) == (MONDAY, MONDAY + 99 * 60)
+
+
+def test_a_long_slide_outranks_a_brief_dip_that_went_further():
+    heat = lfilter([1], [1, -0.95], np.random.default_rng(0).normal(size=12_000))
+    heat[3_000:3_020] -= np.linspace(0, 70, 20)
+    heat[10_000:10_900] -= np.minimum(np.arange(900) / 10, 45)
+    closed = [notice for notice in run(pd.DataFrame({"heat": heat})).notices if notice.event == "closed"]
+    worst = max(closed, key=lambda notice: notice.incident.severity)
+    assert worst.row > 10_800
+    assert (worst.incident.cause, worst.incident.summary[:9]) == ("shift", "heat fell")
+
+
 def test_stuck_and_missing_fields_have_incidents_of_their_own():
     rows = plant(3_500)
     rows.loc[AT : AT + 599, "flow"] = 32.125
@@ -139,10 +157,14 @@ def test_unreadable_values_count_as_missing_even_when_they_raise():
     assert story(back.notices) == [("opened", "missing", "flow"), ("closed", "missing", "flow")]
 
 
-def test_a_carried_value_is_not_stuck():
-    rows = plant(1_500).to_dict("records")
-    rows[1_000:] = [row | {"flow": rows[999]["flow"], CARRIED: ["flow"]} for row in rows[1_000:]]
-    assert Monitor().detect_many(rows, times(len(rows))).notices == []
+def test_a_slow_tag_is_not_stuck_and_a_dead_one_is_missing():
+    rows = plant(3_000).to_dict("records")
+    for at in range(1, 3_000):
+        if at % 30 or at > AT:
+            rows[at] |= {"flow": rows[at - 1]["flow"], CARRIED: ["flow"]}
+    notices = Monitor().detect_many(rows, times(len(rows))).notices
+    assert story(notices) == [("opened", "missing", "flow")]
+    assert AT < notices[0].row < AT + 200
 
 
 def test_a_constant_that_moves_pages():
@@ -154,6 +176,14 @@ def test_a_constant_that_moves_pages():
     assert found.notices[-1].incident.summary.startswith("setpoint rose to 5.50 (usually 5.00)")
 
 
+def test_a_meter_is_judged_by_its_rate():
+    steps = np.random.default_rng(0).poisson(50, 3_000).astype(float)
+    steps[AT : AT + 15] = 0
+    found = run(pd.DataFrame({"litres": steps.cumsum()}))
+    assert pages(found)[0].row == AT
+    assert pages(found)[0].incident.summary.startswith("the rate of litres fell to 0")
+
+
 def test_a_log_field_is_told_in_its_own_units():
     rows = plant(3_000)
     rows.loc[AT, "heat"] = 700
@@ -162,7 +192,7 @@ def test_a_log_field_is_told_in_its_own_units():
     assert 60 < incident.usual[0] < incident.usual[1] < 80
 
 
-@pytest.mark.parametrize("glitches", [[1_500], range(1_000, 6_000, 150)])
+@pytest.mark.parametrize("glitches", [[0], [50], [1_500], range(1_000, 6_000, 150)])
 def test_glitches_blind_nothing(glitches):
     rows = plant(7_000)
     rows.loc[list(glitches), "flow"] = -1e9

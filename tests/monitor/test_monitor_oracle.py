@@ -84,6 +84,7 @@ def naive_missing(is_missing):
 def test_missing_fields(seed):
     rng = np.random.default_rng(seed)
     lengths = np.c_[rng.integers(100, 300, 20), rng.choice([2, 5, 15, 60, 150], 20)].astype(int)
+    lengths[0, 1] = 40
     is_missing = np.repeat([False, True] * 20, lengths.ravel())
     rows = plant(len(is_missing), seed)
     rows.loc[is_missing, "heat"] = np.nan

@@ -109,3 +109,28 @@ def test_an_evicted_key_closes_its_incident():
     assert silences(found.notices) == [("opened", "c"), ("closed", "c")]
     assert found.notices[-1].incident.summary.endswith("its key is gone")
     assert silences(monitor.tick(MONDAY + DAY)) == [("opened", None)]
+
+
+def test_a_silence_called_a_fault_never_becomes_a_habit():
+    def outages(monitor):
+        for day in range(6):
+            first = day * 288
+            told = run(plant(276, day), times(276, first, 300.0), monitor).notices
+            yield [notice.incident for notice in told if notice.incident.cause == "silent"]
+
+    assert list(outages(quick()))[-1] == []
+    monitor = quick()
+    for day, incidents in enumerate(outages(monitor)):
+        assert bool(incidents) == (day > 0)
+        if day == 1:
+            monitor.feedback(incidents[0].id, "fault")
+
+
+def test_a_silence_can_be_checked_without_moving_the_clock():
+    monitor = Monitor()
+    assert monitor.deadline is None
+    run(plant(100), monitor=monitor)
+    now, deadline = monitor.now, monitor.deadline
+    assert monitor.check_silence(deadline) == []
+    assert story(monitor.check_silence(deadline + 1)) == [("opened", "silent")]
+    assert (monitor.now, monitor.deadline) == (now, None)

@@ -4,10 +4,12 @@ import math
 
 from streamlof.engine.jit.compiler import inlined, kernel
 from streamlof.engine.watch import tuning
+from streamlof.engine.watch.routine import doubt_of
 from streamlof.engine.watch.state import DAY, DOWN, JUMP, LEVEL, UP, VALUE, Side, Watch
 
 _NOTHING = -math.inf
 _FLOAT_NOISE = 1e-12
+_LEAST_STEADY = 0.03  # a block is one independent row, however much the field wanders
 
 
 @inlined
@@ -45,7 +47,7 @@ def steadiness(watch: Watch, at: int, view: int) -> float:
     """1 for a field whose blocks are alike, and near 0 for one that wanders."""
     scatter = min(watch.sides[at, view, UP].scatter, watch.sides[at, view, DOWN].scatter)
     allowed = tuning.STEADY * _width(watch, at, JUMP if view == JUMP else VALUE)
-    return 1.0 if scatter <= allowed else max((allowed / scatter) ** 2, 0.01)
+    return 1.0 if scatter <= allowed else max((allowed / scatter) ** 2, _LEAST_STEADY)
 
 
 @kernel
@@ -69,10 +71,25 @@ def _learn(side: Side, extreme: float, width: float) -> None:
 
 
 @kernel
+def _unit(watch: Watch, at: int, view: int, side: Side) -> float:
+    """0 for a view that has been constant."""
+    width, lead = _width(watch, at, view), side.record - side.usual
+    unit = side.scatter + tuning.WIDTH * width
+    if lead > 0:
+        crowd = tuning.TAIL_CROWD * math.log(max(len(watch.fields) - 1, 1))
+        unit += tuning.TAIL * lead * (1 + crowd * lead / (lead + width))
+    if view >= DAY:
+        unit = (unit + tuning.ROUTINE_WIDTH * _width(watch, at, VALUE)) * doubt_of(watch.fields[at], view)
+    if unit <= _FLOAT_NOISE * abs(watch.sides[at, VALUE, UP].usual):
+        return 0.0
+    rows = side.blocks * tuning.BLOCK
+    independent = rows * steadiness(watch, at, VALUE if view == LEVEL else view)
+    return unit * (1 + (tuning.YOUTH / rows) ** 3 + tuning.WANDERING / independent)
+
+
+@kernel
 def close_block(watch: Watch, at: int) -> None:
-    """Learn the block before this one. A unit of 0 marks a view that has been constant."""
-    crowd = tuning.TAIL_CROWD * math.log(max(len(watch.fields) - 1, 1))
-    size = abs(watch.sides[at, VALUE, UP].usual)
+    """Learn the block before this one."""
     for view in range(watch.sides.shape[1]):
         width = _width(watch, at, view)
         for way in range(2):
@@ -83,23 +100,9 @@ def close_block(watch: Watch, at: int) -> None:
                 side.waited = 0
                 _learn(side, side.pending, width)
             side.pending, side.current = side.current, _NOTHING
-        floor = tuning.WIDTH * _width(watch, at, view)
-        if view >= DAY:
-            floor += tuning.ROUTINE_WIDTH * _width(watch, at, VALUE)
-        rows = watch.sides[at, view, UP].blocks * tuning.BLOCK
-        independent = rows * steadiness(watch, at, VALUE if view == LEVEL else view)
-        youth = (tuning.YOUTH / rows) ** tuning.YOUTH_POWER + min(tuning.WANDERING / independent, tuning.WCAP)
         for way in range(2):
             side = watch.sides[at, view, way]
-            lead = side.record - side.usual if side.blocks else 0.0
-            unit = (
-                side.scatter
-                + tuning.TAIL * lead * (1 + crowd * lead / (lead + _width(watch, at, view) + 1e-300))
-                + floor
-            )
-            if view >= DAY:
-                unit += tuning.ROUTINE_UNIT * watch.sides[at, VALUE, way].scatter
-            side.unit = unit * (1 + youth) if rows and unit > _FLOAT_NOISE * size else 0.0
+            side.unit = _unit(watch, at, view, side) if side.blocks else 0.0
 
 
 @kernel
@@ -121,3 +124,21 @@ def start_afresh(watch: Watch, at: int, keep_records: bool) -> None:
             side.pending = side.current = _NOTHING
             if not keep_records:
                 side.record = _NOTHING
+
+
+@inlined
+def had_false_start(watch: Watch, at: int) -> bool:
+    """Whether the first blocks, which are learnt whole, went far beyond all that has come since."""
+    field, up, down = watch.fields[at], watch.sides[at, VALUE, UP], watch.sides[at, VALUE, DOWN]
+    if up.blocks > tuning.HOLD_BLOCKS:
+        return False
+    if not is_known(up):
+        field.later_high = field.later_low = field.last
+        return False
+    field.later_high, field.later_low = max(field.later_high, field.last), min(field.later_low, field.last)
+    later = field.later_high - field.later_low
+    return (
+        up.blocks == tuning.HOLD_BLOCKS
+        and not field.two_levels
+        and 0 < tuning.FALSE_START * later < up.record + down.record
+    )

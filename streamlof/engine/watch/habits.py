@@ -9,12 +9,14 @@ from streamlof.engine.watch.state import ABSENCES, MISSING, OF_FIELD, REPEATS, S
 
 
 @inlined
-def _limit(habit: Habit, least: float, strictness: float) -> float:
+def _limit(watch: Watch, at: int, which: int, strictness: float) -> float:
+    habit = watch.habits[at, which]
     if habit.runs < tuning.FIRST_RUNS or habit.verdict == NORMAL:
         return math.inf
     youth = 1 + tuning.FIRST_RUNS / habit.runs
-    if habit.rows > habit.runs:
+    if which == REPEATS and habit.rows > habit.runs:
         youth *= tuning.STICKY
+    least = tuning.LEAST_STUCK if which == REPEATS else tuning.LEAST_MISSING
     return max(least, tuning.LONGER * youth * habit.longest) * strictness
 
 
@@ -29,7 +31,7 @@ def _end_run(habit: Habit, limit: float, value: float, now: float) -> None:
         habit.unspoilt = max(habit.unspoilt, lesson)
     habit.longest = max(habit.longest * (1 - min((habit.run + 1) / tuning.RUN_ROWS, 0.5)), lesson)
     habit.rows += int(lesson)
-    habit.run, habit.since = 0, now
+    habit.run, habit.paged, habit.since = 0, 0, now
     habit.runs += 1
 
 
@@ -43,19 +45,21 @@ def check_sensor(
     if math.isnan(value):
         absences.since = absences.since if absences.run else now
         absences.run += 1
-        habit, cause, limit = absences, MISSING, _limit(absences, tuning.LEAST_MISSING, strictness)
+        habit, cause, limit = absences, MISSING, _limit(watch, at, ABSENCES, strictness)
     else:
-        _end_run(absences, _limit(absences, tuning.LEAST_MISSING, strictness), math.nan, now)
-        habit, cause, limit = repeats, STUCK, _limit(repeats, tuning.LEAST_STUCK, strictness)
+        _end_run(absences, _limit(watch, at, ABSENCES, strictness), math.nan, now)
+        habit, cause, limit = repeats, STUCK, _limit(watch, at, REPEATS, strictness)
         if can_stick and value == last:
             repeats.run += 1
         else:
             _end_run(repeats, limit, last, now)
     habit.value = last if habit.run > limit else habit.value
     if not incident.open:
-        if limit < habit.run <= limit + 1:
+        if habit.run > limit and not habit.paged:
+            habit.paged = 1
             begin(incident, cause, 1.0, habit.since, now, habit.run + (cause == STUCK))
     elif habit.run > limit:
+        habit.paged = 1
         go_on(incident, cause, 1.0, False, now)
         if incident.rows >= tuning.PATIENCE and has_waited(incident, now, timed):
             incident.accepted = 1
@@ -77,10 +81,13 @@ def allowance(key: Key) -> float:
 def learn_gap(key: Key, gap: float) -> None:
     limit = allowance(key)
     lesson = gap if gap <= limit else 0.0 if key.silence_verdict == FAULT else limit / 2
-    key.longest_gap = max(key.longest_gap * (1 - 1 / tuning.RUN_ROWS), lesson)
     if gap <= limit:
         key.gaps += 1
         rate = 1 / min(key.gaps, tuning.GAP_ROWS)
         gap = min(gap, tuning.LEAST_GAPS * key.gap) if key.gaps > 1 else gap
         key.gap += rate * (gap - key.gap)
         key.gap_scatter += rate * (abs(gap - key.gap) - key.gap_scatter)
+    if limit == math.inf:  # until it is regular no gap pages, and so none may set a record
+        key.longest_gap = min(max(key.longest_gap, gap), 2 * key.gap)
+    else:
+        key.longest_gap = max(key.longest_gap * (1 - 1 / tuning.RUN_ROWS), lesson)

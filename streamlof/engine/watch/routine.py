@@ -4,7 +4,7 @@ import math
 
 from streamlof.engine.jit.compiler import inlined, kernel
 from streamlof.engine.watch import tuning
-from streamlof.engine.watch.state import DOWN, UP, Key, Watch
+from streamlof.engine.watch.state import DAY, DOWN, UP, Field, Key, Watch
 
 CELLS = 1024  # a ring, which is only as long as the time seen until it has gone round once
 NO_CELL = -1
@@ -74,8 +74,34 @@ def _extremes(
 
 
 @kernel
+def _weigh_routines(watch: Watch, at: int) -> None:
+    """Once a quarter hour, so that the sampling rate plays no part."""
+    field, up, down = watch.fields[at], watch.bands[at, UP], watch.bands[at, DOWN]
+    if math.isnan(up.day) or field.absent or field.held:
+        return
+    field.quarters += 1
+    rate = 1 / min(field.quarters, tuning.QUARTERS)
+    field.mean += rate * (field.last - field.mean)
+    most = tuning.BULK * field.off_mean if field.quarters > 2 * _A_DAY and field.off_mean else math.inf
+    off_day = min(abs(field.last - (up.day - down.day) / 2), most)
+    off_week = off_day if math.isnan(up.week) else min(abs(field.last - (up.week - down.week) / 2), most)
+    field.off_mean += rate * (min(abs(field.last - field.mean), most) - field.off_mean)
+    field.off_day += rate * (off_day - field.off_day)
+    field.off_week += rate * (off_week - field.off_week)
+
+
+@inlined
+def doubt_of(field: Field, view: int) -> float:
+    """1 for a routine that foretells the field far better than its mean does, and more for one of chance."""
+    off = field.off_day if view == DAY else field.off_week
+    share = off / field.off_mean if field.off_mean > 0 else 1.0
+    return 1 + tuning.DOUBT * max(share - tuning.DOUBT_FROM, 0.0)
+
+
+@kernel
 def _set_bands(watch: Watch, quarter: int) -> None:
     for at in range(len(watch.bands)):
+        _weigh_routines(watch, at)
         for way in range(2):
             band = watch.bands[at, way]
             _, daily, days = _extremes(watch, at, way, quarter, _A_DAY, tuning.DAYS)

@@ -3,14 +3,15 @@
 import math
 
 from streamlof.engine.jit.compiler import inlined, kernel
-from streamlof.engine.job import ORDINARY, OUTLIER, SOUND, Job
+from streamlof.engine.job import ORDINARY, SOUND, Job
 from streamlof.engine.watch import tuning
 from streamlof.engine.watch.drift import close_period, follow_drift
-from streamlof.engine.watch.envelope import close_block, is_known
+from streamlof.engine.watch.envelope import close_block, had_false_start
 from streamlof.engine.watch.habits import check_sensor
 from streamlof.engine.watch.incident import has_waited
 from streamlof.engine.watch.post import ANY, NUMBER, Shared
 from streamlof.engine.watch.routine import NO_CELL, enter_cell, remember
+from streamlof.engine.watch.score import weigh_alert
 from streamlof.engine.watch.state import (
     BY_DAYS,
     BY_ROWS,
@@ -19,11 +20,10 @@ from streamlof.engine.watch.state import (
     SCORE,
     SLOW,
     SUDDEN,
-    UP,
     VALUE,
     Watch,
 )
-from streamlof.engine.watch.sudden import follow_sudden
+from streamlof.engine.watch.sudden import follow_sudden, relearn
 from streamlof.engine.watch.views import judge_reading
 
 _LARGEST = 1e150
@@ -39,45 +39,13 @@ def _learn(watch: Watch, at: int, taken: float, cell: int) -> None:
     field.burden = max(field.burden - tuning.FORGIVING, 0.0)
     if field.rows % tuning.BLOCK == 0:
         close_block(watch, at)
+    if had_false_start(watch, at):
+        relearn(watch, at)
+        return
     if len(watch.trends) and at != SCORE:
         for scale in range(2):
             watch.trends[at, scale].total += taken
             watch.trends[at, scale].rows += 1
-
-
-@kernel
-def _judge_score(watch: Watch, job: Job, shared: Shared, row: int, bar: float) -> float:
-    """Return by how much the detector agrees. Its score is novel only on a row that it flags."""
-    score, threshold, field = job.scores[row], job.thresholds[row], watch.fields[SCORE]
-    if job.verdicts[row] < ORDINARY or not score > 0:
-        return 1.0
-    ratio = max(score / threshold, 1.0)
-    taken = judge_reading(watch, SCORE, math.log(min(score, _LARGEST)), NO_CELL, 1 << DOWN, bar, True)
-    _learn(watch, SCORE, taken, NO_CELL)
-    if job.verdicts[row] != OUTLIER:
-        field.novelty = field.lasting = 0.0
-        return 1.0
-    if not is_known(watch.sides[SCORE, VALUE, UP]) and field.last > field.pardon_up:
-        field.novelty, field.novel_view, field.novel_side = math.log(ratio) / tuning.YOUNG_SCORE, VALUE, UP
-    first = second = SCORE
-    most = next_most = 0.0
-    for at in range(SCORE + 1, len(watch.fields)):
-        share = job.blame[row, watch.numbers[at]]
-        if share > most:
-            first, most, second, next_most = at, share, first, most
-        elif share > next_most:
-            second, next_most = at, share
-    culprit = watch.fields[first]
-    is_ignored = (
-        first != SCORE and shared.ignored[watch.numbers[first]] >> (DOWN if culprit.jump < 0 else UP) & 1
-    )
-    if (first != SCORE and culprit.calm) or is_ignored or watch.incidents[OF_FIELD + first].open:
-        field.novelty = field.lasting = 0.0
-    field.novelty *= tuning.SCORE_WEIGHT
-    if field.novelty > (field.blame if watch.incidents[SUDDEN].open else 0.0):
-        key = watch.key[0]
-        key.blamed, key.also_blamed = first, second if 4 * next_most > most else SCORE
-    return min(ratio, tuning.MOST_AGREEMENT)
 
 
 @kernel
@@ -117,9 +85,14 @@ def watch_row(watch: Watch, job: Job, shared: Shared, row: int, now: float, loca
     for at in range(SCORE + 1, len(watch.fields)):
         field, number = watch.fields[at], watch.numbers[at]
         value, kind = job.values[row, number], shared.kinds[number]
-        field.novelty = field.lasting = 0.0
-        if kind == ANY or (len(job.carried) and job.carried[row, number]):
+        field.novelty, field.lasting, field.in_run = 0.0, 0.0, False
+        if kind == ANY:
             continue
+        if len(job.carried) and job.carried[row, number]:
+            value = math.nan
+        if len(job.rates) and job.rates[row, number] != field.is_rate and not math.isnan(value):
+            field.is_rate, field.held = not field.is_rate, VALUE
+            relearn(watch, at)
         field.absent = math.isnan(value)
         value = value if field.absent else min(max(value, -_LARGEST), _LARGEST)
         has_news |= check_sensor(watch, at, value, kind == NUMBER, strictness, now, timed)
@@ -133,7 +106,11 @@ def watch_row(watch: Watch, job: Job, shared: Shared, row: int, now: float, loca
     if not is_good:
         return has_news
 
-    agreement = _judge_score(watch, job, shared, row, bar)
+    agreement = 1.0
+    if job.verdicts[row] >= ORDINARY and job.scores[row] > 0:
+        log_score = math.log(min(job.scores[row], _LARGEST))
+        _learn(watch, SCORE, judge_reading(watch, SCORE, log_score, NO_CELL, 1 << DOWN, bar, True), NO_CELL)
+        agreement = weigh_alert(watch, job, shared, row, bar)
     total, top = 0.0, SCORE
     for at in range(len(watch.fields)):
         total += watch.fields[at].novelty

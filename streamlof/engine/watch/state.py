@@ -33,18 +33,20 @@ SIDE = _layout(
     "cap",  # a line past which a fault was confirmed
 )
 FIELD = _layout(
-    "column is_rate rows absent moved calm calm_side sudden "
+    "column is_rate in_run two_levels rows quarters absent moved calm calm_side sudden "
     "novel_view novel_side lasting_view lasting_side "  # the most novel, and a running mean that is
     "held held_side held_rows streak shifted "  # the mean that holds the incident open; VALUE for none
     "blamed_view blamed_side paged "
     "condemned",  # a bit for each side on which a fault was confirmed
     "last taken jump level spread day week noise novelty lasting "
+    "later_high later_low "  # of the readings since it was first judged, until those are checked
+    "mean off_mean off_day off_week "  # how far readings lie from their mean, and from each routine
     "burden "  # the rows for which the field has lately been held
     "blame far observed low high "  # its part in the sudden incident, if blame is above 0
     "line highest lowest widest "  # and what feedback on that needs
     "pardon_up pardon_down pardon_jump",
 )
-HABIT = _layout("run runs rows verdict", "longest unspoilt since rest value")
+HABIT = _layout("run runs rows paged verdict", "longest unspoilt since rest value")
 BAND = _layout("", "day week excuse")  # how far one side went at this time on earlier days
 TREND = _layout(
     "rows periods run climbs rested side drifting drifted pardoned condemned",
@@ -56,7 +58,7 @@ INCIDENT = _layout(
 )
 KEY = _layout(
     "rows debuts first_cell last_cell strays quarter today gaps silent silence_verdict blamed also_blamed",
-    "restless novelty time heard excused gap gap_scatter longest_gap allowance",
+    "alerts usual_alerts restless novelty time heard excused gap gap_scatter longest_gap allowance",
 )
 
 

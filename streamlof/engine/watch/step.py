@@ -10,7 +10,7 @@ from streamlof.engine.watch.habits import allowance, learn_gap
 from streamlof.engine.watch.post import EARLIEST, HEARD, UNWATCHED, Shared
 from streamlof.engine.watch.routine import needs_cells
 from streamlof.engine.watch.row import watch_row
-from streamlof.engine.watch.state import SCORE, Truths, Watch
+from streamlof.engine.watch.state import ABSENCES, REPEATS, SCORE, Truths, Watch
 
 STOPS = 5
 DONE, NEWS, NEEDS_FIELDS, NEEDS_MEMORY, SILENCE = range(STOPS)  # why it stopped
@@ -74,6 +74,11 @@ def _need_of(watch: Watch, job: Job, shared: Shared, row: int, local: float, is_
 def _hear(watch: Watch, shared: Shared, time: float, clock: float, is_muted: bool) -> None:
     """Gaps are measured in the key's own time, and deadlines on the stream's clock."""
     key = watch.key[0]
+    if key.heard == -math.inf:  # whatever began before there was time was dated by a row count
+        for incident in watch.incidents:
+            incident.start = incident.last = incident.peak = time
+        for at in range(len(watch.fields)):
+            watch.habits[at, REPEATS].since = watch.habits[at, ABSENCES].since = time
     if time > key.time > key.excused and not is_muted:
         learn_gap(key, time - key.time)
     key.time, key.heard, key.excused, key.allowance = time, clock, -math.inf, allowance(key)

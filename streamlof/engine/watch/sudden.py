@@ -66,7 +66,7 @@ def _take_part(watch: Watch, at: int, bar: float) -> float:
     half = max((field.high - field.low) / 2, field.noise)
     far = abs(value - (field.high + field.low) / 2) / half if half > 0 else _FAR_OF_A_CONSTANT
     if at == SCORE:
-        far = math.exp(min(value - field.high, 10.0) / 2)
+        far = 2 - math.exp(min(field.high - value, 0.0))  # under 2, so that any field that is far off leads
     if far > field.far:
         field.far, field.observed = far, value
     return far
@@ -77,13 +77,12 @@ def _may_hold(watch: Watch, at: int, bar: float) -> bool:
     """A field that wanders may never come back, so only a broken routine or a great leap holds it."""
     field = watch.fields[at]
     if (
-        at == SCORE
-        or field.lasting < tuning.HOLD * bar
+        field.lasting < tuning.HOLD * max(bar, tuning.BAR)
         or watch.sides[at, VALUE, UP].blocks < tuning.HOLD_BLOCKS
     ):
         return False
     is_steady = steadiness(watch, at, VALUE) >= tuning.HOLD_STEADY
-    return is_steady or field.lasting_view >= DAY or field.blame >= tuning.LEAP * bar
+    return is_steady or field.lasting_view >= DAY or field.blame >= tuning.LEAP * max(bar, tuning.BAR)
 
 
 @kernel
@@ -104,7 +103,7 @@ def _hold(watch: Watch, at: int, bar: float) -> bool:
         return False
     field.held_rows += 1
     field.burden += 1
-    field.streak = field.streak + 1 if is_fed(watch, at) else field.streak // 2
+    field.streak = min(field.streak + 1, tuning.LASTING) if is_fed(watch, at) else field.streak // 2
     if not field.shifted and (field.streak >= tuning.LASTING or field.held_rows >= tuning.LONG_HOLD):
         field.shifted = 1
         _blame(watch, at, field.held, field.held_side, bar)
@@ -115,7 +114,8 @@ def _hold(watch: Watch, at: int, bar: float) -> bool:
 def relearn(watch: Watch, at: int) -> None:
     """The field is learnt anew. One that has gone back and forth keeps its records, and so both levels."""
     field = watch.fields[at]
-    start_afresh(watch, at, field.burden > 1.5 * field.held_rows)
+    field.two_levels = field.held > 0 and field.burden > 1.5 * field.held_rows
+    start_afresh(watch, at, field.two_levels > 0)
     forget_routine(watch, at)
     field.held, field.burden, field.rows, field.moved, field.day, field.week = VALUE, 0.0, 0, 0, 0.0, 0.0
     if len(watch.trends):
@@ -125,41 +125,53 @@ def relearn(watch: Watch, at: int) -> None:
 
 
 @kernel
+def _accept_shifts(watch: Watch, now: float, timed: bool) -> bool:
+    """Return whether any field has been held for so long that its new level is the normal one."""
+    accepted = False
+    for at in range(len(watch.fields)):
+        field = watch.fields[at]
+        is_due = field.held and field.burden >= tuning.PATIENCE and not field.condemned >> field.held_side & 1
+        if is_due and has_waited(watch.incidents[SUDDEN], now, timed):
+            relearn(watch, at)
+            accepted = True
+    return accepted
+
+
+@kernel
 def follow_sudden(watch: Watch, is_alarm: bool, top: int, bar: float, now: float, timed: bool) -> None:
-    """`top` is the most novel field, and `bar` the novelty at which one field alone would page."""
+    """`top` is the most novel field. The score speaks for the incident only while no field does."""
     incident = watch.incidents[SUDDEN]
     if incident.open and incident.verdict == NORMAL:
         for field in watch.fields:
             field.held = VALUE
         end(incident)
         return
-    far, joined, shifted, held, accepted, shows = 0.0, False, False, False, False, False
+    accepted = incident.open > 0 and _accept_shifts(watch, now, timed)
+    far = score_far = 0.0
+    joined = shifted = held = shows = has_fields = False
     for at in range(len(watch.fields)):
         field = watch.fields[at]
         if not incident.open:
             field.blame, field.paged, field.held_rows = 0.0, 0, 0
         if field.held or (is_alarm and at == top) or field.novelty >= tuning.JOIN * bar:
-            if field.novelty >= bar and at != SCORE:
-                joined |= not field.paged
-                field.paged = 1
-            own_far = _take_part(watch, at, bar)
-            far = max(far, own_far)
-            shifted |= _hold(watch, at, bar)
-            shows |= own_far > 1 or (field.held > 0 and field.streak > 1 and is_fed(watch, at))
-            is_due = field.burden >= tuning.PATIENCE and not field.condemned >> field.held_side & 1
-            if field.held and is_due and incident.open and has_waited(incident, now, timed):
-                relearn(watch, at)
-                accepted = True
-            held |= field.held > 0
+            if at == SCORE:
+                score_far = _take_part(watch, at, bar)
+                continue
+            joined |= field.novelty >= bar and not field.paged
+            field.paged |= field.novelty >= bar
+            far = max(far, _take_part(watch, at, bar))
+            shifted |= _hold(watch, at, bar) or field.in_run > 0
+            held |= field.held > 0 or field.in_run > 0
+            shows |= field.held > 0 and field.streak >= tuning.LASTING
+        has_fields |= at != SCORE and field.blame > 0
+    far = far if has_fields else score_far
     if not incident.open:
-        leader = watch.fields[top]
-        begin(
-            incident, SHIFT if leader.novel_view >= LEVEL and not leader.sudden else OUTLIER, far, now, now, 1
-        )
+        is_mean = watch.fields[top].novel_view >= LEVEL and not watch.fields[top].sudden
+        begin(incident, SHIFT if shifted or is_mean else OUTLIER, far, now, now, 1)
     elif accepted and not held:
         incident.accepted = 1
         end(incident)
-    elif (held or is_alarm) and (shows or joined):
+    elif (held or is_alarm) and (far > (tuning.PLAINLY if incident.quiet else 1.0) or shows or joined):
         go_on(incident, SHIFT if shifted else incident.cause, far, joined, now)
     else:
         rest(incident, held or is_alarm)

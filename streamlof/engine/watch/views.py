@@ -5,7 +5,7 @@ import math
 from streamlof.engine.jit.compiler import inlined, kernel
 from streamlof.engine.watch import tuning
 from streamlof.engine.watch.envelope import hold_line, is_known, note, signed_for
-from streamlof.engine.watch.routine import NO_CELL
+from streamlof.engine.watch.routine import NO_CELL, doubt_of
 from streamlof.engine.watch.state import DAY, DOWN, JUMP, LEVEL, SCORE, SPREAD, UP, VALUE, WEEK, Field, Watch
 
 MOST_NOVELTY = 1e6
@@ -20,13 +20,19 @@ def mean_of(field: Field, view: int) -> float:
 
 
 @inlined
+def _bulk(watch: Watch, at: int) -> float:
+    up, down = watch.sides[at, VALUE, UP], watch.sides[at, VALUE, DOWN]
+    return tuning.BULK * (up.scatter + down.scatter + abs(up.usual + down.usual))
+
+
+@inlined
 def _clipped(watch: Watch, at: int, value: float) -> float:
     """The value as running means take it, so that a spike is no shift and leaves no long wake."""
     up, down = watch.sides[at, VALUE, UP], watch.sides[at, VALUE, DOWN]
     if not is_known(up) or up.unit == 0 or down.unit == 0:
         return value
     high, low = up.record + tuning.CLIP * up.unit, down.record + tuning.CLIP * down.unit
-    bulk = tuning.BULK * (up.scatter + down.scatter + abs(up.usual + down.usual))
+    bulk = _bulk(watch, at)
     if bulk > 0:
         high, low = min(high, up.usual + bulk), min(low, down.usual + bulk)
     return min(max(value, -low), high)
@@ -35,6 +41,14 @@ def _clipped(watch: Watch, at: int, value: float) -> float:
 @inlined
 def _past(value: float, high: float, negated_low: float, most: float) -> float:
     return min(max(value - high, 0.0), most) - min(max(-value - negated_low, 0.0), most)
+
+
+@inlined
+def _is_routine_edge(watch: Watch, at: int) -> bool:
+    """Whether the field has leapt, as a sure routine has it do at about this time."""
+    field, jumps = watch.fields[at], watch.sides[at, JUMP, UP]
+    span = (watch.bands[at, UP].excuse + watch.bands[at, DOWN].excuse) * (1 + tuning.EXCUSE)
+    return jumps.usual + jumps.unit < abs(field.jump) <= span and doubt_of(field, DAY) == 1
 
 
 @kernel
@@ -53,6 +67,8 @@ def _excused_sides(watch: Watch, at: int, value: float, cell: int, ignored: int)
                 by_routine |= 1 << way
         if (always | by_routine) >> way & 1 and signed > side.usual + side.unit:
             field.calm, field.calm_side = tuning.CALM_ROWS + 1, way
+    if cell != NO_CELL and _is_routine_edge(watch, at):
+        field.calm, field.calm_side = tuning.CALM_ROWS + 1, DOWN if field.jump < 0 else UP
     if field.calm:
         field.calm -= 1
     return always, by_routine
@@ -71,8 +87,9 @@ def _judge(watch: Watch, at: int, view: int, value: float, excused: int, bar: fl
         if signed > side.cap:
             novelty = max(novelty, bar)
         if novelty > field.novelty:
-            field.novelty, field.novel_view, field.novel_side = novelty, view, way
-        if view >= LEVEL and novelty > field.lasting and field.lasting < tuning.HOLD * bar:
+            field.novel_view, field.novel_side = view, way
+        field.novelty = max(field.novelty, novelty) + tuning.OTHER_VIEWS * min(field.novelty, novelty)
+        if view >= LEVEL and novelty > field.lasting and field.lasting < tuning.HOLD * max(bar, tuning.BAR):
             field.lasting, field.lasting_view, field.lasting_side = novelty, view, way
 
 
@@ -122,8 +139,7 @@ def judge_reading(
     _judge(watch, at, SPREAD, field.spread, _BOTH if is_calm else 1 << DOWN, bar, learns)
     if cell != NO_CELL:
         up, down = watch.bands[at, UP], watch.bands[at, DOWN]
-        most = tuning.BULK * (watch.sides[at, VALUE, UP].record + watch.sides[at, VALUE, DOWN].record)
-        most = max(most, abs(up.day + down.day), abs(up.day - field.level)) if most >= 0 else math.inf
+        most = max(_bulk(watch, at), abs(up.day + down.day), abs(up.day - field.level))
         if not math.isnan(up.day):
             field.day += (_past(value, up.day, down.day, most) - field.day) / tuning.ROUTINE_ROWS
             _judge(watch, at, DAY, field.day, always, bar, learns)
