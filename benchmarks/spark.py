@@ -1,16 +1,18 @@
-"""What sizes a Spark job: bytes of state for each key, and events a second for each core.
+"""What sizes a Spark job: events a second for each core, and bytes of state for each key.
 
     python benchmarks/spark.py
 
-Takes about three minutes, on one core of Spark in local mode, with a default StreamLOF on card events.
+Takes about 90 seconds, on one core of Spark in local mode, with a default StreamLOF on card events.
 """
 
 import itertools
 import os
 import runpy
+import statistics
 import sys
 import tempfile
 import time
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -20,16 +22,17 @@ from pyspark.sql import SparkSession
 from pyspark.sql import functions as F
 from streamlof_spark import detect
 
-from streamlof import Fields, PerKey, StreamLOF
+from streamlof import Fields, Monitor, PerKey, StreamLOF
 
-KEYS = 200
-DETECTOR = StreamLOF(fields=Fields(ignore=("n",)))
+KEYS, FULL = 200, 1200  # the rows of a key that fill its window
+SCHEMA = "n long, id string, time string, card string, amount double, merchant string, lat double, lon double"
+DETECTOR = StreamLOF(fields=Fields(time="time", ignore=("n",)))
 
 card_events = runpy.run_path(str(Path(__file__).parents[1] / "examples" / "card_events.py"))["card_events"]
 
 
 def main() -> None:
-    os.environ["PYSPARK_PYTHON"] = sys.executable
+    os.environ.update(PYSPARK_PYTHON=sys.executable, SPARK_LOCAL_IP="127.0.0.1")
     spark = (
         SparkSession.builder.master("local[1]")
         .config("spark.driver.host", "127.0.0.1")
@@ -44,56 +47,61 @@ def main() -> None:
     )
     spark.sparkContext.setLogLevel("ERROR")
     events = ({"n": number, **event} for number, (event, _) in enumerate(card_events(cards=KEYS)))
+    rows = list(itertools.islice(events, KEYS * (FULL + 700)))
+    plain = local_rate(rows[: KEYS * 500])
+    print(f"`PerKey.detect_many` takes {plain:,.0f} events a second, over {KEYS} keys.\n")
+    print("| Spark, on one core | Events a second | Share of `PerKey` | State of a key |\n|---|---|---|---|")
     with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        measure_batch(spark, folder, list(itertools.islice(events, KEYS * 1000)))
-        measure_stream(spark, folder, events)
+        for label, rate, size in itertools.chain(
+            [("Batch", batch_rate(spark, Path(name), rows[: KEYS * 500]), "")],
+            stream_rates(spark, Path(name) / "plain", DETECTOR, rows, (5, 50, 500)),
+            stream_rates(spark, Path(name) / "monitor", Monitor(DETECTOR), rows, (5, 50)),
+        ):
+            print(f"| {label} | {rate:,.0f} | {rate / plain:.0%} | {size} |", flush=True)
 
 
-def measure_batch(spark: SparkSession, folder: Path, rows: list[dict[str, Any]]) -> None:
-    pq.write_table(pa.Table.from_pylist(rows), folder / "batch.parquet")
-    frame = spark.read.parquet(str(folder / "batch.parquet"))
-    for _ in range(2):  # the first pass warms the JVM and the worker
-        began = time.perf_counter()
-        detect(frame, DETECTOR, "card", "n").write.format("noop").mode("append").save()
-        ours = len(rows) / (time.perf_counter() - began)
-    local = PerKey(DETECTOR, "card", fallback=False)
-    local.clone().detect_many(rows[:1000])
+def local_rate(rows: list[dict[str, Any]]) -> float:
+    model = PerKey(DETECTOR, "card", fallback=False)
+    model.clone().detect_many(rows[:1000])
     began = time.perf_counter()
-    local.detect_many(rows)
-    plain = len(rows) / (time.perf_counter() - began)
-    print(f"Local PerKey.detect_many  {plain:8,.0f} events/s")
-    print(f"Batch DataFrame           {ours:8,.0f} events/s for each core, {ours / plain:.0%} of it")
+    model.detect_many(rows)
+    return len(rows) / (time.perf_counter() - began)
 
 
-def measure_stream(spark: SparkSession, folder: Path, events: Any) -> None:
-    source, checkpoint = folder / "in", str(folder / "checkpoint")
-    source.mkdir()
-    stream = spark.readStream.schema(spark.read.parquet(str(folder / "batch.parquet")).schema)
-    scored = detect(stream.parquet(str(source)), DETECTOR, "card", "n")
+def batch_rate(spark: SparkSession, folder: Path, rows: list[dict[str, Any]]) -> float:
+    for count in len(rows) // 5, len(rows):  # the first pass warms the JVM and the worker
+        pq.write_table(pa.Table.from_pylist(rows[:count]), path := folder / f"{count}.parquet")
+        scored = detect(spark.read.parquet(str(path)), DETECTOR, "card", "n")
+        began = time.perf_counter()
+        scored.write.format("noop").mode("append").save()
+    return len(rows) / (time.perf_counter() - began)
+
+
+def stream_rates(
+    spark: SparkSession, folder: Path, model: Any, rows: list[dict[str, Any]], sizes: tuple[int, ...]
+) -> Iterator[tuple[str, float, str]]:
+    """With full windows, and Spark's fixed costs included."""
+    source, checkpoint, events = folder / "in", str(folder / "checkpoint"), iter(rows)
+    source.mkdir(parents=True)
+    scored = detect(spark.readStream.schema(SCHEMA).parquet(str(source)), model, "card", "n")
     query = scored.writeStream.start(format="noop", checkpointLocation=checkpoint)
 
     def micro_batch(rows_a_key: int) -> float:
-        """Events a second in one micro-batch, Spark's fixed costs included."""
+        done = sum(bool(progress.numInputRows) for progress in query.recentProgress)
         pq.write_table(
             pa.Table.from_pylist(list(itertools.islice(events, rows_a_key * KEYS))), folder / "draft"
         )
-        (folder / "draft").rename(source / f"{time.time_ns()}.parquet")
-        while query.processAllAvailable() or not (
-            busy := [p for p in query.recentProgress if p.numInputRows]
-        ):
-            pass
+        (folder / "draft").rename(source / f"{done}.parquet")
+        while len(busy := [progress for progress in query.recentProgress if progress.numInputRows]) == done:
+            query.processAllAvailable()
         return busy[-1].numInputRows / busy[-1].batchDuration * 1000
 
-    print("State for each key:")
-    for before, after in itertools.pairwise([0, 20, 300, 1500]):
-        micro_batch(after - before)
-        state = spark.read.format("statestore").load(checkpoint)
-        [[size]] = state.select(F.avg(F.length("value.groupState.snapshot"))).collect()
-        print(f"  after {after:5,} rows  {size:9,.0f} bytes")
-    print(f"Streaming with full windows, {KEYS} keys in each micro-batch:")
-    for rows_a_key in (5, 50, 500):
-        print(f"  {rows_a_key:3} rows a key  {micro_batch(rows_a_key):8,.0f} events/s for each core")
+    micro_batch(FULL)
+    state = spark.read.format("statestore").load(checkpoint)
+    [[size]] = state.select(F.avg(F.length("value.groupState.snapshot"))).collect()
+    for rows_a_key in sizes:
+        rate = statistics.median(micro_batch(rows_a_key) for _ in range({5: 7, 50: 3}.get(rows_a_key, 1)))
+        yield f"Streaming `{type(model).__name__}`, {rows_a_key} rows a key", rate, f"{size / 1000:.0f} KB"
     query.stop()
 
 

@@ -1,10 +1,12 @@
 """A small Spark session, card events as files, and what a local PerKey makes of them."""
 
+import collections
 import itertools
 import json
 import os
 import runpy
 import sys
+import time
 from pathlib import Path
 
 from streamlof import Fields, PerKey, StreamLOF
@@ -46,10 +48,18 @@ def detector(window_size=100, **fields):
     return StreamLOF(window_size, contamination=0.05, fields=Fields(log=("amount",), **fields))
 
 
+def each_alone(model, rows, key="card"):
+    """The detections of a clone of the model for each key."""
+    models = collections.defaultdict(model.clone)
+    return [models[row[key]].detect_one(row) for row in rows]
+
+
 def local_scores(rows):
-    found = PerKey(detector(ignore=("n",)), "card", fallback=False).detect_many(rows)
-    assert found.is_outlier.any()
-    return list(zip(found.score.tolist(), found.is_outlier.tolist(), strict=True))
+    """The scores are those of one PerKey. Its `contamination` is over all keys, and Spark's is for each."""
+    model = PerKey(detector(ignore=("n",)), "card", fallback=False)
+    flags = [found.is_outlier for found in each_alone(model, rows)]
+    assert any(flags)
+    return list(zip(model.detect_many(rows).score.tolist(), flags, strict=True))
 
 
 def scores(scored):
@@ -66,14 +76,32 @@ def write_batches(folder, batches):
         draft.rename(folder / f"{number}.json")
 
 
+def read_files(spark, folder, schema=SCHEMA):
+    return spark.readStream.schema(schema).option("maxFilesPerTrigger", 1).json(str(folder / "in"))
+
+
 def stream_to_files(spark, folder, model, trigger=None, **options):
     from streamlof_spark import detect
 
-    source = spark.readStream.schema(SCHEMA).option("maxFilesPerTrigger", 1).json(str(folder / "in"))
-    writer = detect(source, model, "card", "n", **options).writeStream.trigger(
+    writer = detect(read_files(spark, folder), model, "card", "n", **options).writeStream.trigger(
         **trigger or {"availableNow": True}
     )
     return writer.start(str(folder / "out"), "parquet", checkpointLocation=str(folder / "checkpoint"))
+
+
+def stream_to_list(scored, folder, trigger=None):
+    """The query, and the list that it fills."""
+    rows = []
+    writer = scored.writeStream.foreachBatch(lambda batch, _: rows.extend(batch.collect()))
+    writer = writer.trigger(**trigger or {"availableNow": True})
+    return writer.start(checkpointLocation=str(folder / "checkpoint")), rows
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 400
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
 
 
 if __name__ == "__main__":

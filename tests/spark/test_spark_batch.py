@@ -5,9 +5,9 @@ from datetime import UTC, datetime, timedelta
 
 import numpy as np
 import pytest
-from spark_harness import SCHEMA, cards, detector, local_scores, scores
+from spark_harness import SCHEMA, cards, detector, each_alone, local_scores, scores
 
-from streamlof import Fields, PerKey, StreamLOF
+from streamlof import Fields, Monitor, PerKey, StreamLOF
 
 pytestmark = pytest.mark.spark
 
@@ -19,8 +19,8 @@ def test_shuffled_rows_get_the_bits_and_reasons_of_a_local_run(spark, detect):
     assert scores(scored) == local_scores(rows)
 
     local = PerKey(detector(ignore=("n",)), "card", fallback=False)
-    for row, result in zip(rows, scored, strict=True):
-        expected, found = local.detect_one(row), result.asDict().pop("detection")
+    for row, expected, result in zip(rows, each_alone(local, rows), scored, strict=True):
+        found = result.asDict().pop("detection")
         assert result.asDict() == row | {"detection": found}
         assert (found.ready, found.kind, found.error) == (expected.ready, expected.kind, None)
         assert [reason[:2] for reason in found.reasons] == [reason[:2] for reason in expected.reasons]
@@ -70,6 +70,49 @@ def test_timestamps_floats_and_structs_score_as_they_do_locally(spark, detect):
     assert [score for score, _ in scores(scored)] == local.score.tolist()
 
 
+def test_values_and_composite_keys_are_read_as_the_library_reads_them(spark, detect):
+    rng = random.Random(0)
+    spellings = ["caf\u00e9", "cafe\u0301", " caf\u00e9\u00a0", "bar"]
+    rows = [
+        {
+            "n": n,
+            "site": rng.choice(spellings),
+            "unit": n % 2,
+            "ms": 1_790_000_000_000 + 1500 * n,
+            "tags": ["a", str(n)],
+            "raw": rng.randbytes(3),
+            "took": timedelta(microseconds=rng.randrange(-(10**11), 10**11)),
+            "heat": rng.gauss(20, 1) if n % 50 else float("nan"),
+        }
+        for n in range(600)
+    ]
+    rows += [rows[0] | {"n": 600, "site": " "}, rows[0] | {"n": 601, "unit": None}]
+    frame = spark.createDataFrame(
+        rows,
+        "n int, site string, unit int, ms long, tags array<string>, raw binary, "
+        "took interval day to second, heat double",
+    )
+    model = StreamLOF(100, fields=Fields(time="ms", gap=True, ignore=("n",)))
+    scored = [row.detection for row in sorted(detect(frame, model, ["site", "unit"], "n").collect())]
+    local = PerKey(model, ["site", "unit"], fallback=False)
+    found = local.detect_many(rows, errors="mark")
+    assert len(local.keys) == 4 and found.ready.sum() > 400
+    assert [row.score for row in scored] == [*found.score[:600].tolist(), None, None]
+    assert [row.error for row in scored] == found.error.tolist()
+
+
+def test_a_counter_is_left_out_and_a_misspelt_feature_is_named(spark, detect):
+    rows = [row | {"line": row["n"]} for row in cards(200, holders=1)]
+    frame = spark.createDataFrame(rows, f"{SCHEMA}, line long")
+    skipping, counting = (detector(ignore=("n",), skip_counters=skips) for skips in (True, False))
+    scored = [score for score, _ in scores(detect(frame, detector(), "card", "n").collect())]
+    assert scored == PerKey(skipping, "card", fallback=False).detect_many(rows).score.tolist()
+    assert scored != PerKey(counting, "card", fallback=False).detect_many(rows).score.tolist()
+
+    with pytest.warns(UserWarning, match="'amout' is not a column; did you mean 'amount'"):
+        detect(frame, StreamLOF(fields=Fields(features=("amout",))), "card", "n")
+
+
 def test_every_type_of_column_comes_back_unchanged(spark, detect):
     frame = spark.sql("""
         select 'k' as key, id as row, 1.5 as x, if(id = 0, null, 9007199254740993) as `big.int`,
@@ -77,7 +120,8 @@ def test_every_type_of_column_comes_back_unchanged(spark, detect):
             timestamp_ntz'2026-03-29 02:30:00.5' as wall, date'1500-01-01' as day,
             12345678901234567890.123456789 as exact, X'00ff' as bytes, 'é"\\n' as text,
             array(0.1f, float('nan'), null) as list, map(1, named_struct('a', double('-inf'))) as nested,
-            interval '1 02:03:04.000005' day to second as span, null as nothing, '' as empty
+            interval '1 02:03:04.000005' day to second as span, interval '-5' hour as hours,
+            null as nothing, '' as empty
         from range(2)
     """)
     scored = detect(frame, StreamLOF(fields=Fields(features=("x",))), "key", "row", output="verdict")
@@ -93,6 +137,11 @@ def test_every_type_of_column_comes_back_unchanged(spark, detect):
     [
         ({"key": "crad"}, "'crad' must name exactly one of the columns"),
         ({"order_by": []}, "order_by"),
+        ({"key": []}, "key must name"),
+        ({"lateness": -1}, "lateness"),
+        ({"wall_clock": True}, "wall_clock needs"),
+        ({"detector": Monitor(PerKey(StreamLOF(), "card"))}, "not a PerKey"),
+        ({"detector": Monitor(StreamLOF(fields=Fields(time="tiem")))}, "'tiem' must be one of the columns"),
         ({"output": "Amount"}, "already a column"),
         ({"idle_timeout": 60}, "only to a streaming"),
         ({"detector": StreamLOF(window_duration=60)}, "needs event time"),

@@ -1,24 +1,34 @@
 """Streaming DataFrames: micro-batches, restarts and idle keys."""
 
+import gzip
 import itertools
+import json
 import os
+import re
 import signal
 import subprocess
 import sys
+import tarfile
 import time
 
 import pytest
 import spark_harness
-from spark_harness import cards, detector, local_scores, scores, stream_to_files, write_batches
+from spark_harness import (
+    ROOT,
+    cards,
+    detector,
+    local_scores,
+    read_files,
+    scores,
+    stream_to_files,
+    stream_to_list,
+    wait_until,
+    write_batches,
+)
+
+from streamlof import from_settings
 
 pytestmark = pytest.mark.spark
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 400
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
 
 
 def written(spark, folder):
@@ -58,19 +68,30 @@ def test_two_workers_compile_at_once_and_a_killed_job_continues_with_the_same_bi
     assert scores(written(spark, tmp_path)) == local_scores(rows)
 
 
-def test_late_rows_are_scored_on_arrival_and_other_settings_are_refused(spark, tmp_path):
+def test_late_rows_are_scored_and_counted_and_only_tunable_settings_may_change(spark, tmp_path):
     rows = cards(600)
     late, keyless = rows.pop(100), rows[0] | {"n": 600, "card": None}
-    write_batches(tmp_path / "in", [rows, [late, keyless]])
+    blank = {"n": 601, "card": "c1"}
+    write_batches(tmp_path / "in", [rows, [late, keyless, blank, rows[0] | {"n": 602, "card": "new"}]])
     query = stream_to_files(spark, tmp_path, detector())
     query.awaitTermination()
     by_number = {row.n: row.detection for row in written(spark, tmp_path)}
     assert by_number[100].score == local_scores([*rows, late])[-1][0]
     assert "card" in by_number[600].error
-    assert query.lastProgress.stateOperators[0].numRowsTotal == 6
+    assert query.lastProgress.stateOperators[0].numRowsTotal == 7
+    assert by_number[601].blank and not (by_number[601].ready or by_number[602].blank)
+    counts = query.lastProgress.observedMetrics["streamlof"]
+    assert (counts["rows"], counts["bad"], counts["blank"], counts["warming_up"]) == (4, 1, 1, 1)
+
+    write_batches(tmp_path / "in", [[late | {"n": 603}]])
+    stream_to_files(
+        spark, tmp_path, detector().clone({"contamination": None, "threshold": 77})
+    ).awaitTermination()
+    [retuned] = [row.detection for row in written(spark, tmp_path) if row.n == 603]
+    assert (retuned.ready, retuned.threshold) == (True, 77)
 
     write_batches(tmp_path / "in", [[late]])
-    with pytest.raises(Exception, match="put the settings back"):
+    with pytest.raises(Exception, match=r"window_size was 100 and is now 50.*put the settings back"):
         stream_to_files(spark, tmp_path, detector(window_size=50)).awaitTermination()
 
 
@@ -87,3 +108,23 @@ def test_an_idle_key_starts_again(spark, tmp_path):
     finally:
         query.stop()
     assert scores(written(spark, tmp_path)) == local_scores(rows[:200]) + local_scores(rows[200:])
+
+
+@pytest.mark.parametrize("name", ["lof", "stream"])
+def test_a_checkpoint_of_version_1_goes_on(spark, detect, tmp_path, name):
+    stored = ROOT / "tests" / "fixtures" / "spark" / "v1"
+    expected = json.loads(gzip.decompress((stored / f"{name}.json.gz").read_bytes()))
+    with tarfile.open(stored / f"{name}.tar.gz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    for log in (tmp_path / "checkpoint" / "sources" / "0").iterdir():  # it names the files that it has read
+        if log.suffix == ".crc":
+            log.unlink()
+        else:
+            log.write_text(re.sub('file:[^"]*/', f"{(tmp_path / 'in').as_uri()}/read-", log.read_text()))
+    write_batches(tmp_path / "in", [expected["events"][:100], expected["events"][100:]])
+    scored = detect(read_files(spark, tmp_path), from_settings(expected["settings"]), "card", "n")
+    query, rows = stream_to_list(scored, tmp_path)
+    query.awaitTermination()
+    assert [row.detection.ready for row in rows] == [True] * len(expected["events"])
+    if name == "lof":  # StreamLOF's recipe is free to change
+        assert [score for score, _ in scores(rows)] == expected["scores"]
