@@ -94,15 +94,17 @@ def print_row(name, figures):
 def main():
     parser = argparse.ArgumentParser(description="Compare the detectors' accuracy on labelled streams.")
     parser.add_argument("folder", nargs="?", type=Path, help="of .npz streams; by default, River's Shuttle")
-    folder = parser.parse_args().folder
+    parser.add_argument("--only", choices=DETECTORS, help="one detector; the peers take minutes")
+    options = parser.parse_args()
+    folder, names = options.folder, [options.only] if options.only else list(DETECTORS)
     if folder and not any(folder.glob("*.npz")):
         parser.error(f"there are no .npz files in {folder}")
 
-    print(f"| ROC AUC / average precision / F1 | {' | '.join(DETECTORS)} |")
-    print("|---" * (len(DETECTORS) + 1) + "|")
+    print(f"| ROC AUC / average precision / F1 | {' | '.join(names)} |")
+    print("|---" * (len(names) + 1) + "|")
     groups = defaultdict(list)
     for name, X, y in streams_in(folder) if folder else shuttle():
-        figures = [measure(detect, X, y) for detect in DETECTORS.values()]
+        figures = [measure(DETECTORS[detector], X, y) for detector in names]
         groups[name.split("_")[0]].append(figures)
         print_row(name, figures)
     # Streams whose names start alike form a group, and every group counts the same.

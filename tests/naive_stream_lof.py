@@ -80,12 +80,13 @@ class Views:
         step = within(step, self.usual_step) if self.count >= R.READY else step
         return x, self.level + rate * (x - self.level), self.roughness + rate * (step - self.roughness)
 
-    def judge(self, x):
+    def judge(self, x, learnt):
         """The spike, the shape, and the part of the shape that the row bears out."""
         jump = np.abs(x - [self.last, self.second_last, self.level]).min(axis=0)
         spike = jump / self.usual_step
         taken, level, roughness = self.after(x)
         remembers = np.maximum(1 - self.step_square / (2 * self.variance), 0)
+        remembers *= min(self.count / min(learnt, self.memory), 1)
         change, step = roughness - self.usual_roughness, np.abs(taken - self.taken)
         shapes = remembers * np.abs([level - self.mean, change]) / self.deviations
         step = np.where(change > 0, np.minimum(step, np.abs(taken - self.mean)), step)
@@ -145,12 +146,13 @@ class NaiveStreamLOF:
 
     def decide(self, own, spike, shape, own_shape):
         """The logs of the score and of the threshold."""
-        shape, own_shape = np.log1p((np.array([shape, own_shape]) / R.SHAPE) ** 2)
+        shape, own_shape = np.log1p((np.minimum([shape, own_shape], R.SHAPE_CAP) / R.SHAPE) ** 2)
         lift = max(self.carry, 0)
         score = own + lift + shape
         least, most = np.log1p(np.array([R.NEAR, R.FAR]) / (self.usual + R.SLACK))
         limit = np.clip(self.cut, least, max(most, R.LEAST_CEILING)) - R.EASING * max(self.rise, 0)
-        limit, lacking = max(limit, self.shoulder), max(R.LEAST_OWN, lift / 2) - own - own_shape
+        limit = max(limit, self.shoulder)
+        lacking = max(R.LEAST_OWN, lift / 2) - own - own_shape
         bar = max(limit, score + lacking)
         if spike is not None and spike > self.spike_cut:
             return max(score, bar + R.SPIKE_SCORE * (1 - self.spike_cut / spike)), limit
@@ -177,18 +179,20 @@ class NaiveStreamLOF:
         if not self.k or np.abs(np.log(weights / self.weights)).max() > math.log(R.RESCALE):
             self.weights = weights
         window, root = self.window(), math.sqrt(min(held, R.MATURE))
-        self.k = max(min(window.eigenvalue(), int(root)), math.ceil(R.LEAST_K * root), 3)
-        usual = np.median([cluster_size(window.apart[i * held // 9]) for i in range(9)])
+        self.k = max(min(window.eigenvalue(), int(root)), R.FEWEST_K)
+        usual = np.median([cluster_size(window.apart[i * held // R.PROBES]) for i in range(R.PROBES)])
         self.clustered = held > R.SETTLED > usual
         if self.clustered:
-            self.k = min(self.k, max(int(R.CLUSTER_SHARE * usual), 3))
+            self.k = min(self.k, max(int(R.CLUSTER_SHARE * usual), R.FEWEST_K))
         self.floor = max(R.FLOOR, (steps * self.weights).max() / 2)
         self.usual, self.since_refresh = max(clipped(1 / window.lrd(self.k)).mean(), self.floor), 0
 
     def detect(self, x):
         """Score a row and learn it. Returns its score and its threshold, or None until it is ready."""
         ready, suspect = len(self.rows) >= R.READY, False
-        seen = self.views.judge(x) if self.views and self.views.count >= R.SETTLED else (None, 0, 0)
+        seen = (
+            self.views.judge(x, self.learnt) if self.views and self.views.count >= R.SETTLED else (None, 0, 0)
+        )
         if self.k:
             own, suspect = self.own_score(x)
             score, limit = self.decide(own, *seen)
@@ -196,14 +200,14 @@ class NaiveStreamLOF:
         if ready:
             self.views = self.views or Views(x, self.memory)
             self.views.learn(x)
-        guarded = ready and 0 < self.suspects <= R.PATIENCE * self.maturity**2
+        guarded = ready and 0 < self.suspects <= min(R.PATIENCE * self.maturity**2, self.memory / 5)
         if self.k:
             if self.is_sampled(len(self.scores) == R.MATURE, R.MATURE, guarded and self.rise > 0):
                 self.keep(score, seen[0])
             self.carry += R.RATE * (own - self.carry)
         if self.is_sampled(len(self.rows) == self.size and (guarded or not suspect), self.size, guarded):
             self.rows, self.since_refresh = [*self.rows, x][-self.size :], self.since_refresh + 1
-        is_due = not self.k or self.since_refresh * R.REFRESHES >= len(self.rows)
+        is_due = not self.k or self.since_refresh >= max(len(self.rows) / R.REFRESHES, R.FIRST_SCORED)
         if len(self.rows) >= R.FIRST_SCORED and is_due:
             self.refresh()
         return np.exp([score, limit]) if ready else None

@@ -48,7 +48,7 @@ COLUMN = np.dtype(
 Columns = Annotated[Any, records(COLUMN)]
 Column = Annotated[Any, records(COLUMN).dtype]
 
-# What StreamLOF knows of a number's course in time; see `views.py`.
+# What StreamLOF knows of a number's course in time; see `guarded/shape.py`.
 VIEW = np.dtype(
     [
         ("readings", "i8"),
@@ -115,7 +115,7 @@ class Progress:
     since_fit: int
     median: float  # of the history's log scores
     cut: float
-    spikes: int  # how many scores the history has had since the views first measured a spike
+    spikes: int  # how many scores the history has had since the views first saw anything
     spike_limit: float  # 0 until it is first fitted
 
 

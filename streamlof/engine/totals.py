@@ -12,7 +12,9 @@ from streamlof.engine.neighbours.ring import set_value, time_at, value_at
 from streamlof.engine.neighbours.window import drop_graph
 
 _MOST_CLIMB = 4 * recipe.CLIMB  # so a few falls close together end a total, however long it has been one
-_LEAST_CLIMB = -recipe.PATIENCE  # and a slow wave must rise for longer than this to pass for one again
+_LEAST_CLIMB = np.iinfo(
+    np.int16
+).min  # a slow wave loses far more than it gains, and passes for one only once
 
 
 @inlined

@@ -8,6 +8,7 @@ from streamlof.engine.arrays import floats, order_statistic, scramble
 from streamlof.engine.guarded import recipe
 from streamlof.engine.guarded.holes import keep_stand_ins, note_vanishing
 from streamlof.engine.guarded.scaling import clipped_mean, coarsest_step, is_overweight, rescale_baseline
+from streamlof.engine.guarded.shape import learn_views
 from streamlof.engine.guarded.threshold import keep_score, rise
 from streamlof.engine.jit.compiler import allocator, inlined, kernel
 from streamlof.engine.model import Model, is_ready
@@ -17,10 +18,6 @@ from streamlof.engine.neighbours.window import admit, expire_until, ready_graph
 from streamlof.engine.scores.density import all_densities, density
 from streamlof.engine.scores.factors import by_row
 from streamlof.engine.scores.natural import eigenvalue
-from streamlof.engine.views import learn_views
-
-_FEWEST_K = 3
-_PROBES = 9  # rows whose clusters are measured
 
 
 @kernel
@@ -52,15 +49,14 @@ def _choose_k(model: Model) -> int:
     """The natural eigenvalue, within limits. Where most clusters are small, k must fit inside the smaller."""
     window = model.window
     root = math.sqrt(min(window.ring.count, recipe.MATURE))
-    least = max(math.ceil(recipe.LEAST_K * root), _FEWEST_K)
-    ready_graph(window, max(model.progress.k, least))
-    k = max(eigenvalue(window.graph, int(root)), least)
-    sizes = floats(_PROBES, recipe.SETTLED)
-    for i in range(_PROBES if window.ring.count > recipe.SETTLED else 0):
-        sizes[i] = _cluster_size(window.graph, node_of(window.graph, i * window.ring.count // _PROBES))
+    ready_graph(window, max(model.progress.k, recipe.FEWEST_K))
+    k = max(eigenvalue(window.graph, int(root)), recipe.FEWEST_K)
+    sizes = floats(recipe.PROBES, recipe.SETTLED)
+    for i in range(recipe.PROBES if window.ring.count > recipe.SETTLED else 0):
+        sizes[i] = _cluster_size(window.graph, node_of(window.graph, i * window.ring.count // recipe.PROBES))
     usual = order_statistic(sizes, 0.5)
     model.progress.clustered = usual < recipe.SETTLED
-    return min(k, max(int(recipe.CLUSTER_SHARE * usual), _FEWEST_K)) if model.progress.clustered else k
+    return min(k, max(int(recipe.CLUSTER_SHARE * usual), recipe.FEWEST_K)) if model.progress.clustered else k
 
 
 @allocator
@@ -89,7 +85,8 @@ def _is_sampled(model: Model, is_full: bool, size: int, share: float) -> bool:
 
 @inlined
 def _is_guarded(model: Model) -> bool:
-    return is_ready(model) and 0 < model.progress.suspects <= recipe.PATIENCE * maturity(model) ** 2
+    patience = min(recipe.PATIENCE * maturity(model) ** 2, model.settings.memory / 5)
+    return is_ready(model) and 0 < model.progress.suspects <= patience
 
 
 @kernel
@@ -115,6 +112,13 @@ def _count_admission(model: Model) -> bool:
     return matured
 
 
+@inlined
+def _is_stale(model: Model) -> bool:
+    return model.progress.since_refresh >= max(
+        model.window.ring.count / recipe.REFRESHES, recipe.FIRST_SCORED
+    )
+
+
 @kernel
 def learn_guarded(model: Model, new_columns: bool) -> None:
     """Learn `model.row`, which `score_guarded` has just scored."""
@@ -137,5 +141,5 @@ def learn_guarded(model: Model, new_columns: bool) -> None:
         due |= _count_admission(model)
     if window.ring.count < recipe.FIRST_SCORED or len(model.columns) == 0:
         progress.k = 0
-    elif due or progress.k == 0 or progress.since_refresh * recipe.REFRESHES >= window.ring.count:
+    elif due or progress.k == 0 or _is_stale(model):
         _refresh(model)

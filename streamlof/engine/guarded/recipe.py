@@ -4,24 +4,25 @@ Distances are in deviations. Scores and thresholds are logarithms until they are
 """
 
 # The baseline
-FIRST_SCORED = 8  # rows held before scores are worked out, so that the history is not empty at READY
+FIRST_SCORED = 15  # rows held, so that READY has a history; also the fewest admitted between refreshes
 READY = 30
 SETTLED = 100  # rows, or readings of a column, that it takes to show a cluster or a habit
 MATURE = 1000  # rows held, past which neither k nor the patience grows; and the scores that the history holds
 REFRESHES = 10  # for each window's, or history's, worth of rows
-LEAST_K = 0.15  # times the root of the rows held, which is the most: a few outliers hide no other
+FEWEST_K = 5  # so that the first rows of a fault do not hide the rest; the most is the root of the rows held
 CLUSTER_SHARE = 0.25  # k is at most this share of the usual cluster, so that it fits in the smaller ones
 CLUSTER_EDGE = 1.31  # a cluster ends where the next neighbour is this many times as far
+PROBES = 9  # rows whose clusters are measured
 
 # Its guard
 GUARD = 1.2  # a row is suspect if its global factor is above this,
 GUARD_GAP = 2.0  # and one number is this far off (more while young or among clusters, so that each gets in),
-INCIDENT = 0.2  # or the carry is this far above the history's median
+INCIDENT = 0.15  # or the carry is this far above the history's median
 GUARD_SHARE = 0.1  # it is admitted this much less often, so that an incident cannot hide itself
-PATIENCE = 2000  # suspects in a row that make a change lasting; far fewer while young, to learn a slow cycle
+PATIENCE = 2000  # suspects in a row that make a change lasting; fewer while young, or with a short memory
 
 # Scales
-CLIP = 3.0  # averages cut values at this many times their 90th percentile, so a glitch cannot blind them
+CLIP = 4.0  # averages cut values at this many times their 90th percentile, so a glitch cannot blind them
 WANDER = 2.0  # a column that only wanders has a scale this much wider, since it will go on to new levels
 HABIT = 8  # moves in the memory, after the first two, that make a column's least step its resolution
 COARSE = 2.0  # a scale is at least this many resolutions, so that a rare flag is no huge step
@@ -40,18 +41,19 @@ TIE_SPLITTER = 2.0**23 + 1  # distances keep 30 bits, so that a change of units 
 CLIMB = 25  # rises that make a column a total, and that one fall takes back
 
 # The score
-LOCAL_POWER = 0.33  # the share of LOF; the rest is the global factor's
+LOCAL_POWER = 0.4  # the share of LOF; the rest is the global factor's
 SLACK = 1.0  # added to both sides of a ratio of distances: a gap well under one deviation is never far
 WIDEST = 0.6  # the global factor is at most 1 + this times the widest gap, for columns that move together
 FLOOR = 0.02  # the least mean reach distance, so that near-equal rows cannot blow LOF up
 RATE = 0.025  # the carry and the views average about the last 40 rows, since incidents last
-GLITCH = 8.0  # the views take no value as farther off than this, so that one cannot blind them
-SHAPE = 3.0  # a view counts for little until it is this many of its own deviations off
+GLITCH = 10.0  # the views take no value as farther off than this, so that one cannot blind them
+SHAPE = 2.5  # a view counts for little until it is this many of its own deviations off,
+SHAPE_CAP = 15.0  # and no more past this many, or one near-constant column would outrank all else
 SHAPE_FLOOR = 0.1  # the least that such a deviation is, in resolutions
-SPIKE_SCORE = 2.0  # the most that a spike scores above the threshold: more than drift, less than an incident
+SPIKE_SCORE = 2.4  # the most that a spike scores above the threshold: more than drift, less than an incident
 
 # The threshold
-SHOULDER, REACH = 0.9, 6.0  # of the tail fit
+SHOULDER, REACH = 0.9, 5.0  # of the tail fit
 NEAR = 1.5  # the fit is at least the global factor of a row this much farther out than usual,
 FAR = 8.0  # and at most that of a row this much farther, so that outliers cannot raise it for long
 LEAST_CEILING = 1.0  # with many features that upper limit would near 0

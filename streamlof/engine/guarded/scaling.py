@@ -7,6 +7,7 @@ import numpy as np
 from streamlof.engine.arrays import floats, hash_float, order_statistic, quantile, tally
 from streamlof.engine.guarded import recipe
 from streamlof.engine.guarded.holes import backfill
+from streamlof.engine.guarded.shape import resolution
 from streamlof.engine.jit.compiler import allocator, kernel
 from streamlof.engine.jit.structs import Floats
 from streamlof.engine.model import GAP, Model
@@ -14,7 +15,6 @@ from streamlof.engine.neighbours.metric import NEAREST, NO_CAP
 from streamlof.engine.neighbours.ring import Ring, column_values, read_column
 from streamlof.engine.neighbours.window import reweigh
 from streamlof.engine.scores.exact import holds_ids
-from streamlof.engine.views import resolution
 
 _TAIL = 0.9
 _RESCALE = recipe.RESCALE * (1 + 1e-9)  # on a grid a ratio can be exactly RESCALE, give or take rounding
@@ -51,11 +51,12 @@ def _spread(values: Floats, scratch: Floats, share: float) -> tuple[float, float
     return centre, math.sqrt(total / len(values))
 
 
-@allocator
-def _keep_distinct(values: Floats) -> int:
-    """Bring one of each value to the front. Return how many there are."""
-    size, count = 2 * len(values) + 1, 0
-    seen = floats(size, np.nan)
+@kernel
+def _keep_distinct(values: Floats, seen: Floats) -> int:
+    """Bring one of each value to the front. Return how many there are. `seen` is a larger scratch."""
+    size, count = len(seen), 0
+    for slot in range(size):
+        seen[slot] = np.nan
     for value in values:
         slot = (hash_float(value, 0) >> 31) * size >> 32
         while not np.isnan(seen[slot]) and seen[slot] != value:
@@ -69,17 +70,17 @@ def _keep_distinct(values: Floats) -> int:
 @kernel
 def _wandering(values: Floats, centre: float, spread: float) -> float:
     """The share of the variance that lies between the four quarters of a column, beyond what chance gives."""
-    total = squares = 0.0
+    total, squares, limit = 0.0, 0.0, recipe.CLIP * spread
     for quarter in range(4):
         start, stop, mean = len(values) * quarter // 4, len(values) * (quarter + 1) // 4, 0.0
         for i in range(start, stop):
-            mean += min(max((values[i] - centre) / spread, -recipe.CLIP), recipe.CLIP)
-        mean /= stop - start
+            mean += min(max(values[i] - centre, -limit), limit)
+        mean /= (stop - start) * spread
         total, squares = total + mean / 4, squares + mean * mean / 4
     return min(max(squares - total * total - 4 / len(values), 0.0), 1.0)
 
 
-@allocator
+@kernel
 def deviation(ring: Ring, at: int, values: Floats, scratch: Floats) -> tuple[float, float]:
     """A column's scale, and the size of its float noise.
 
@@ -89,7 +90,7 @@ def deviation(ring: Ring, at: int, values: Floats, scratch: Floats) -> tuple[flo
     read_column(ring, at, values)
     centre, spread = _spread(values, scratch, _TAIL)
     read_column(ring, at, values)
-    distinct = _keep_distinct(values)
+    distinct = _keep_distinct(values, scratch)
     if spread > NEAREST and distinct < len(values):
         share = min(max(1 - 3 / distinct, 0.5), _TAIL)  # even among few values, room for two codes
         spread = min(spread, _spread(values[:distinct], scratch, share)[1])
@@ -141,7 +142,7 @@ def rescale_baseline(model: Model) -> None:
     window, width = model.window, len(model.row)
     for column in range(len(model.columns)):
         backfill(model, column)
-    gaps, scratch = floats(window.ring.count, 0.0), floats(window.ring.count, 0.0)
+    gaps, scratch = floats(window.ring.count, 0.0), floats(3 * window.ring.count, 0.0)
     weights, caps, moved = floats(width, 0.0), floats(width, 0.0), model.progress.k == 0
     for at in range(width):
         weights[at], caps[at] = _weight_and_cap(model, at, gaps, scratch)

@@ -8,6 +8,7 @@ from streamlof.engine.arrays import floats
 from streamlof.engine.guarded import recipe
 from streamlof.engine.guarded.baseline import maturity, ready_baseline
 from streamlof.engine.guarded.holes import fill_holes
+from streamlof.engine.guarded.shape import look
 from streamlof.engine.guarded.threshold import bounded_cut, rise
 from streamlof.engine.jit.compiler import allocator, inlined, kernel
 from streamlof.engine.jit.structs import Floats
@@ -19,7 +20,6 @@ from streamlof.engine.neighbours.metric import weighted_gap
 from streamlof.engine.scores.density import HIGHEST_SCORE, mean_reach, neighbour_densities, neighbourhood
 from streamlof.engine.scores.factors import by_row
 from streamlof.engine.scores.tail import tail_fit
-from streamlof.engine.views import look
 
 _HIGHEST_LOG = math.log(HIGHEST_SCORE)
 
@@ -77,7 +77,7 @@ def _probe_past_noise(model: Model) -> int:
 
 @inlined
 def _shape_score(deviations: float) -> float:
-    return math.log1p((deviations / recipe.SHAPE) ** 2) if deviations else 0.0
+    return math.log1p((min(deviations, recipe.SHAPE_CAP) / recipe.SHAPE) ** 2) if deviations else 0.0
 
 
 @inlined

@@ -68,7 +68,7 @@ def _deviations(view: View, least: float) -> tuple[float, float]:
 
 
 @inlined
-def memory_of(view: View) -> float:
+def _remembers(view: View) -> float:
     """The correlation of one reading with the next, or 0 if negative. On a shuffled table it is about 0."""
     return max(1 - view.step_square / (2 * view.variance), 0.0) if view.variance > 0 else 0.0
 
@@ -80,6 +80,7 @@ def look(model: Model) -> None:
     `own_shape` is the part that the row itself bears out. Views linger once a fault is over.
     """
     model.spike = model.shape = model.own_shape = 0.0
+    remembered = min(model.progress.learnt, model.settings.memory)
     for index in range(len(model.views)):
         view, column = model.views[index], model.columns[index]
         if view.readings < recipe.SETTLED or not column.fresh:
@@ -91,14 +92,15 @@ def look(model: Model) -> None:
         spike = _in_units(jump, _usual_step(view, least))
         if spike > model.spike:
             model.spike, model.spike_column = spike, index
-        memory = memory_of(view)
-        if memory == 0:
+        # Views that came later than the baseline may have seen only a stretch of a slow cycle.
+        weight = _remembers(view) * min(view.readings / remembered, 1.0)
+        if weight == 0:
             continue
         value, level, roughness = _taken(view, value, least)
         of_level, of_roughness = _deviations(view, least)
         change = roughness - view.usual_roughness
-        rough = memory * _in_units(change, of_roughness)
-        shape = max(rough, memory * _in_units(level - view.mean, of_level))
+        rough = weight * _in_units(change, of_roughness)
+        shape = max(rough, weight * _in_units(level - view.mean, of_level))
         if shape > model.shape:
             model.shape, model.shape_column = shape, index
         step = abs(value - view.taken)
