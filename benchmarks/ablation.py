@@ -31,8 +31,6 @@ PARTS = {
     "Spikes": "LEAST_SPIKE=1e99",
     "The threshold's lower limit": "NEAR=0",
     "… its upper limit": "FAR=1e9",
-    "Easing": "EASING=0",
-    "Evidence in the row itself": "LEAST_OWN=0",
 }
 READER = """
 import numpy as _np

@@ -125,8 +125,8 @@ class NaiveStreamLOF:
         return min(len(self.rows) / min(self.size, R.MATURE), 1)
 
     @property
-    def rise(self):
-        return self.carry - max(self.median, 0) - R.INCIDENT
+    def in_incident(self):
+        return self.carry - max(self.median, 0) > R.INCIDENT
 
     def window(self):
         return Window(self.rows, "manhattan", scales=[(weight, np.inf) for weight in self.weights])
@@ -141,7 +141,7 @@ class NaiveStreamLOF:
         if far > R.GUARD:
             widest = (np.abs(x - self.rows[near[-1]]) * self.weights).max()
             far = min(far, max(1 + R.WIDEST * widest, R.GUARD))
-            suspect = widest > R.GUARD_GAP * (2 - self.maturity + self.clustered) or self.rise > 0
+            suspect = widest > R.GUARD_GAP * (2 - self.maturity + self.clustered) or self.in_incident
         return R.LOCAL_POWER * math.log(lof) + (1 - R.LOCAL_POWER) * math.log(far), suspect
 
     def decide(self, own, spike, shape, own_shape):
@@ -150,7 +150,7 @@ class NaiveStreamLOF:
         lift = max(self.carry, 0)
         score = own + lift + shape
         least, most = np.log1p(np.array([R.NEAR, R.FAR]) / (self.usual + R.SLACK))
-        limit = np.clip(self.cut, least, max(most, R.LEAST_CEILING)) - R.EASING * max(self.rise, 0)
+        limit = np.clip(self.cut, least, max(most, R.LEAST_CEILING))
         limit = max(limit, self.shoulder)
         lacking = max(R.LEAST_OWN, lift / 2) - own - own_shape
         bar = max(limit, score + lacking)
@@ -202,7 +202,7 @@ class NaiveStreamLOF:
             self.views.learn(x)
         guarded = ready and 0 < self.suspects <= min(R.PATIENCE * self.maturity**2, self.memory / 5)
         if self.k:
-            if self.is_sampled(len(self.scores) == R.MATURE, R.MATURE, guarded and self.rise > 0):
+            if self.is_sampled(len(self.scores) == R.MATURE, R.MATURE, guarded and self.in_incident):
                 self.keep(score, seen[0])
             self.carry += R.RATE * (own - self.carry)
         if self.is_sampled(len(self.rows) == self.size and (guarded or not suspect), self.size, guarded):

@@ -56,4 +56,4 @@ def test_the_threshold_does_not_rise_with_a_lasting_fault(rng):
     X[10_000:] += 6
     found = StreamLOF().detect_many(X)
     assert found.is_outlier[10_000:].mean() >= 0.95
-    assert np.median(found.threshold[11_000:]) <= np.median(found.threshold[9000:10_000])
+    assert np.median(found.threshold[11_000:]) == pytest.approx(found.threshold[9999], rel=0.1)

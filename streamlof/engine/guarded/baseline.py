@@ -9,7 +9,7 @@ from streamlof.engine.guarded import recipe
 from streamlof.engine.guarded.holes import keep_stand_ins, note_vanishing
 from streamlof.engine.guarded.scaling import clipped_mean, coarsest_step, is_overweight, rescale_baseline
 from streamlof.engine.guarded.shape import learn_views
-from streamlof.engine.guarded.threshold import keep_score, rise
+from streamlof.engine.guarded.threshold import in_incident, keep_score
 from streamlof.engine.jit.compiler import allocator, inlined, kernel
 from streamlof.engine.model import Model, is_ready
 from streamlof.engine.neighbours.graph import Graph, all_nodes, deepen, node_of, set_floor
@@ -130,7 +130,7 @@ def learn_guarded(model: Model, new_columns: bool) -> None:
         return
     progress.suspects = progress.suspects + 1 if model.suspect else 0
     if model.scored:
-        share = recipe.GUARD_SHARE if _is_guarded(model) and rise(model) > 0 else 1.0
+        share = recipe.GUARD_SHARE if _is_guarded(model) and in_incident(model) else 1.0
         if _is_sampled(model, model.history.count == recipe.MATURE, recipe.MATURE, share):
             keep_score(model)  # guarded too, or the threshold would rise with a lasting fault
         progress.carry += recipe.RATE * (model.own - progress.carry)

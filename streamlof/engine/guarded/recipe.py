@@ -57,7 +57,6 @@ SHOULDER, REACH = 0.9, 5.0  # of the tail fit
 NEAR = 1.5  # the fit is at least the global factor of a row this much farther out than usual,
 FAR = 8.0  # and at most that of a row this much farther, so that outliers cannot raise it for long
 LEAST_CEILING = 1.0  # with many features that upper limit would near 0
-EASING = 4.0  # an incident lowers it by this times the carry's further rise
 LEAST_OWN = 0.25  # the least that an alert scores by itself: the carry alone flags nothing
 SPIKE_SHOULDER, SPIKE_REACH = 0.97, 1.8  # of the spikes' own tail fit,
 LEAST_SPIKE = 4.0  # which is at least this many usual steps

@@ -9,7 +9,7 @@ from streamlof.engine.guarded import recipe
 from streamlof.engine.guarded.baseline import maturity, ready_baseline
 from streamlof.engine.guarded.holes import fill_holes
 from streamlof.engine.guarded.shape import look
-from streamlof.engine.guarded.threshold import bounded_cut, rise
+from streamlof.engine.guarded.threshold import bounded_cut, in_incident
 from streamlof.engine.jit.compiler import allocator, inlined, kernel
 from streamlof.engine.jit.structs import Floats
 from streamlof.engine.model import Model
@@ -57,7 +57,7 @@ def _own_score(model: Model, node: int, own: int) -> tuple[float, bool]:
         far = min(far, max(1 + recipe.WIDEST * widest * model.settings.shingle, recipe.GUARD))
         # Categories play no part here, or the guard would starve each one that fell below k rows.
         apart = in_numbers > recipe.GUARD_GAP * (2 - maturity(model) + model.progress.clustered)
-        suspect = apart or rise(model) > 0
+        suspect = apart or in_incident(model)
     local = total / rows * reach
     return recipe.LOCAL_POWER * math.log(local) + (1 - recipe.LOCAL_POWER) * math.log(far), suspect
 
@@ -98,7 +98,7 @@ def score_guarded(model: Model, values: Floats) -> None:
     model.own, model.suspect = _own_score(model, _probe_past_noise(model), 0)
     lift = max(progress.carry, 0.0)
     score = model.own + lift + _shape_score(model.shape)
-    limit = bounded_cut(model, progress.median, progress.cut, recipe.EASING * max(rise(model), 0.0))
+    limit = bounded_cut(model, progress.median, progress.cut)
     # The carry and the views linger after a fault, so an alert needs evidence in the row itself.
     lacking = max(recipe.LEAST_OWN, lift / 2) - model.own - _shape_score(model.own_shape)
     bar = max(limit, score + lacking)
@@ -145,4 +145,4 @@ def baseline_scores(model: Model) -> tuple[Floats, float]:
     for node in all_nodes(graph):
         by_node[node] = math.exp(min(_own_score(model, node, 1)[0], _HIGHEST_LOG))
     median, cut = tail_fit(by_row(graph, by_node), recipe.SHOULDER, recipe.REACH)
-    return by_row(graph, by_node), math.exp(bounded_cut(model, math.log(median), math.log(cut), 0.0))
+    return by_row(graph, by_node), math.exp(bounded_cut(model, math.log(median), math.log(cut)))

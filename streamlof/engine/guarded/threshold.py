@@ -15,18 +15,17 @@ HISTORY_WIDTH = 2  # a row's score and its spike
 
 
 @inlined
-def rise(model: Model) -> float:
-    """How far the carry is past what marks an incident; negative if it is not."""
-    return model.progress.carry - max(model.progress.median, 0.0) - recipe.INCIDENT
+def in_incident(model: Model) -> bool:
+    return model.progress.carry - max(model.progress.median, 0.0) > recipe.INCIDENT
 
 
 @inlined
-def bounded_cut(model: Model, median: float, cut: float, easing: float) -> float:
+def bounded_cut(model: Model, median: float, cut: float) -> float:
     """The log of the threshold, from a tail fit. However wild the scores, those up to its shoulder pass."""
     scale = model.progress.usual + recipe.SLACK
     ceiling = max(math.log1p(recipe.FAR / scale), recipe.LEAST_CEILING)
     bounded = min(max(cut, math.log1p(recipe.NEAR / scale)), ceiling)
-    return max(bounded - easing, median + (cut - median) / recipe.REACH)
+    return max(bounded, median + (cut - median) / recipe.REACH)
 
 
 @allocator
