@@ -124,7 +124,7 @@ def _model(options: ModelOptions, state: Path | None, watching: bool) -> Any:
         return options.build(key=RECORD_KEY, monitor=watching)
     from streamlof.cli.model import retune
 
-    from .models import for_service
+    from .templates import for_service
 
     try:
         model = for_service(streamlof.load(state), watching, options.key_settings().get("key", RECORD_KEY))

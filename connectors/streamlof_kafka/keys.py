@@ -11,8 +11,8 @@ import streamlof
 from streamlof.fields.keying import Keying
 from streamlof.fields.values import Verbatim, to_key
 
-from .models import unwatched
 from .settings import RECORD_KEY
+from .templates import unwatched
 
 # The prefix keeps a key like "NA" from reading as missing.
 _PREFIX, _NO_KEY, _BINARY = "key:", "none", "base64:"

@@ -36,6 +36,7 @@ from .watch import TopicWatch
 log = logging.getLogger(__name__)
 
 _REGISTRY_SECONDS = 1
+_SLOWEST_BYTES_A_SECOND = 100_000
 
 
 class _Rebalances(ConsumerRebalanceListener):
@@ -231,7 +232,9 @@ class Member:
         self._committer.start(outcomes.messages + state + progress, offsets, self._membership, count)
         if checkpointed:
             log.debug("Checkpointing partitions %s: %d bytes", saving, state_bytes)
-            self._committer.finish(self._settings.transaction_timeout)
+            # The client can hang when a broker dies, so a small checkpoint does not get the whole timeout.
+            enough = REQUEST_SECONDS + state_bytes / _SLOWEST_BYTES_A_SECOND
+            self._committer.finish(min(enough, self._settings.transaction_timeout))
         for partition in checkpointed:
             partition.checkpoint_seconds = time.monotonic() - began
             log.debug("Checkpointed partition %d at offset %d", partition.number, partition.position)

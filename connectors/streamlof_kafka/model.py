@@ -11,7 +11,7 @@ from kafka.consumer.fetcher import ConsumerRecord
 
 import streamlof
 
-from . import models
+from . import templates
 from .control.commands import Command, Feedback, Forget, Label, Mute, Tune, decode_command, seconds
 from .keys import Keys
 from .state import Step, Tuned
@@ -37,33 +37,33 @@ class PartitionModel:
     def __init__(
         self, model: Any, template: Any, tuned: Mapping[str, Tuned], number: int, origin: int, partitions: int
     ) -> None:
-        self.model, self.tuned, self.keys = model, dict(tuned), Keys(model)
+        self.detector, self.tuned, self.keys = model, dict(tuned), Keys(model)
         self._template, self._number, self._origin, self._partitions = template, number, origin, partitions
-        self._has_time = bool(models.fields_of(model).time)
+        self._has_time = bool(templates.fields_of(model).time)
 
     @property
     def watches(self) -> bool:
-        return isinstance(self.model, streamlof.Monitor)
+        return isinstance(self.detector, streamlof.Monitor)
 
     def count_keys(self) -> int:
-        return len(self.model.keys)
+        return len(self.detector.keys)
 
     def take_settings(self) -> bool:
         """Follow the service's settings, and the commands that still hold. Says whether anything changed."""
-        before = self.model.settings(), self.tuned
-        self.tuned = models.still_tuned(self._template, self.tuned)
-        self.model = models.with_settings(self.model, models.as_tuned(self._template, self.tuned))
-        return before != (self.model.settings(), self.tuned)
+        before = self.detector.settings(), self.tuned
+        self.tuned = templates.still_tuned(self._template, self.tuned)
+        self.detector = templates.with_settings(self.detector, templates.as_tuned(self._template, self.tuned))
+        return before != (self.detector.settings(), self.tuned)
 
     def detect(self, records: Sequence[ConsumerRecord], rows: list[dict[str, Any]]) -> "streamlof.Detections":
         times = None if self._has_time else [record.timestamp / 1000 for record in records]
-        return self.model.detect_many(rows, t=times, errors="mark")
+        return self.detector.detect_many(rows, t=times, errors="mark")
 
     def replay(self, step: Step) -> None:
         if step.adopted:
-            self.model.adopt(step.adopted)
+            self.detector.adopt(step.adopted)
         if step.tick is not None:
-            self.model.tick(step.tick)
+            self.detector.tick(step.tick)
         self.obey(step.commands)
 
     def describe(self, notice: Any, offset: int | None) -> dict[str, Any]:
@@ -112,21 +112,23 @@ class PartitionModel:
         match command:
             case Label():
                 try:
-                    self._learn_labels(self.model, [command])
+                    self._learn_labels(self.detector, [command])
                 except _REFUSALS as error:
-                    self._learn_labels(self.model.clone(), [command])
+                    self._learn_labels(self.detector.clone(), [command])
                     raise _RefusedHere(error) from None
             case Feedback():
                 return self._take_feedback(command)
             case Mute():
                 key = None if command.key is None else self.keys.read(command.key, command.entity)[0]
-                self.model.mute(seconds(command.start), seconds(command.end), key)
+                self.detector.mute(seconds(command.start), seconds(command.end), key)
             case Tune():
-                self.model.tune(**command.settings)
-                self.tuned = models.after_tuning(self._template, self.tuned, command.settings, self.model)
+                self.detector.tune(**command.settings)
+                self.tuned = templates.after_tuning(
+                    self._template, self.tuned, command.settings, self.detector
+                )
             case Forget():
                 key, name = self.keys.read(command.key, command.entity)
-                self.model.forget(key)
+                self.detector.forget(key)
                 done.forgotten.append(name)
         return True
 
@@ -139,20 +141,20 @@ class PartitionModel:
         try:
             if int(parts[2]) != self._origin:
                 raise KeyError
-            self.model.feedback(unquote(parts[3]), command.verdict)
+            self.detector.feedback(unquote(parts[3]), command.verdict)
         except KeyError:
             raise _RefusedHere("that incident is not open, nor one of the last that closed") from None
         return True
 
     def _learnt_together(self, labels: list[Any]) -> bool:
         try:
-            self._learn_labels(self.model, labels)
+            self._learn_labels(self.detector, labels)
         except _REFUSALS:
             return False
         return True
 
     def _learn_labels(self, model: Any, labels: list[Label]) -> None:
-        if not isinstance(entities := models.unwatched(model), streamlof.Entities):
+        if not isinstance(entities := templates.unwatched(model), streamlof.Entities):
             raise ValueError("labels need a service that runs with --entity")
         times = [label.timestamp / 1000 for label in labels if label.timestamp is not None]
         if not self._has_time and len(times) < len(labels):

@@ -153,7 +153,7 @@ class Partition:
             # A second entity's events can be in any partition, so each may yet want its model.
             self._seed_changes += self.seed.remove(name for name, first in names.items() if first)
         found = self.model.detect(records, rows)
-        if self.model.watches and (now := self.model.model.now) is not None:
+        if self.model.watches and (now := self.model.detector.now) is not None:
             self.clock.hear(now, records[-1].timestamp / 1000)
         if self.live:
             outcomes.add_detections(records, events, found, self.model.watches)
@@ -165,7 +165,7 @@ class Partition:
     def _adopt(self, seed: Seed, names: Iterable[str]) -> None:
         wanted = [name for name in names if name in seed.waiting and name not in self._met]
         self._met.update(wanted)
-        held = self.model.keys.held_by(self.model.model) if wanted else set()
+        held = self.model.keys.held_by(self.model.detector) if wanted else set()
         if adopted := {name: seed.waiting[name] for name in wanted if name not in held}:
             self._steps.append(step := Step(offset=self.position, adopted=adopted))
             self.model.replay(step)
@@ -175,7 +175,7 @@ class Partition:
 
     def tick(self, to: float, outcomes: Outcomes) -> None:
         self._steps.append(Step(offset=self.position, tick=to))
-        for notice in self.model.model.tick(to):
+        for notice in self.model.detector.tick(to):
             outcomes.add_notice(self.number, self.model.describe(notice, None))
 
     def obey(self, commands: Sequence[ConsumerRecord], outcomes: Outcomes) -> None:
@@ -213,7 +213,7 @@ class Partition:
                 heard=self.clock.heard,
             )
             records += self.writer.write(
-                self.model.model.checkpoint(everything), self.manifest, replace=everything
+                self.model.detector.checkpoint(everything), self.manifest, replace=everything
             )
             if self.seed and self.number == 0:
                 seed_changes = self.seed.store() + seed_changes

@@ -15,10 +15,10 @@ from .connection import REQUEST_SECONDS
 from .errors import ServiceError, Stopped
 from .messages import FRAMING_BYTES, Message
 from .model import PartitionModel
-from .models import restored
 from .partition import Partition, Work
 from .seed import Seed
 from .state import CHUNK_BYTES, FORMAT, Manifest, SavedState, StateWriter, decode_state
+from .templates import restored
 from .topics import Topics, start_afresh
 
 log = logging.getLogger(__name__)

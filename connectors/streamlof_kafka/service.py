@@ -17,9 +17,9 @@ from .errors import ServiceError, Stopped
 from .health import Health
 from .member import Member
 from .metrics import Metrics
-from .models import fields_of, template_and_seed
 from .partition import Work
 from .settings import Settings
+from .templates import fields_of, template_and_seed
 from .topics import Topic, check_internal_topics, describe, describe_input, prepare_topics, state_deleted
 
 log = logging.getLogger(__name__)

@@ -139,6 +139,11 @@ class Pipeline:
         )
         self.admin.close()
 
+    def reconnect(self):
+        """The admin client never forgets a coordinator or a controller, even one that has died."""
+        self.admin.close()
+        self.admin = KafkaAdminClient(**self._connection)
+
     def new_producer(self, **options):
         return KafkaProducer(**self._connection, linger_ms=20, max_request_size=8 << 20, **options)
 

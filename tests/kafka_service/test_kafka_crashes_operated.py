@@ -165,7 +165,7 @@ def test_three_brokers_lose_a_leader_and_the_transaction_coordinator(cluster):
             )
 
         with operating(fleet, seed=1) as look_at_notices:
-            instance = pipeline.start(*OPTIONS)
+            instance = pipeline.start(*OPTIONS[1:])
             instance.wait_for("Scoring partitions")
             # The transaction log has one partition here, so its leader is every transaction's coordinator.
             for topic in (
@@ -178,8 +178,10 @@ def test_three_brokers_lose_a_leader_and_the_transaction_coordinator(cluster):
                 look_at_notices()
                 victim = cluster[partitions(topic)[0]["leader_id"]]
                 victim.stop(kill=True)
+                wait_until(lambda: pipeline.reconnect() or pipeline.committed(), "a group coordinator")
                 for _ in range(2):
                     pipeline.wait_for_progress()
                 victim.start()
                 wait_until(in_sync, "the replicas to catch up")
+                pipeline.reconnect()
         finish(fleet, instance)

@@ -1,6 +1,7 @@
 """Kafka Connect's decimals and times, which its JSON spells as base64 and as plain integers."""
 
 import base64
+import itertools
 from collections.abc import Callable, Iterator, Mapping
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
@@ -10,7 +11,8 @@ Path = tuple[str, ...]
 Conversions = list[tuple[Path, Callable[[Any], Any]]]
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_DEEPEST = 16  # also ends the walk of a schema that refers to itself
+_DEEPEST = 16
+_MOST_VISITS = 200_000  # references can make a short schema stand for a vast one
 _DECIMAL = "org.apache.kafka.connect.data.Decimal"
 _VARIABLE_DECIMAL = "io.debezium.data.VariableScaleDecimal"
 _MICROSECONDS_IN_A_UNIT = {
@@ -38,12 +40,15 @@ def decimal_of_scale(scale: int) -> Callable[[Any], Any]:
 def conversions_in(schema: Any, imports: Mapping[str, Any] | None = None) -> Conversions:
     """What to convert in values of this schema: Connect's own, or Avro or JSON Schema made from one."""
     named: dict[str, Any] = dict(imports or {})
+    visits = itertools.count()
 
     def walk(node: Any, path: Path, above: tuple[int, ...]) -> Iterator[tuple[Path, Callable[[Any], Any]]]:
         if isinstance(node, str):
             node = named.get(node) or named.get(node.rpartition(".")[2])
         if not isinstance(node, list | dict) or len(path) > _DEEPEST or id(node) in above:
             return
+        if next(visits) > _MOST_VISITS:
+            raise ValueError(f"the schema has over {_MOST_VISITS} parts")
         above = (*above, id(node))
         if isinstance(node, list):
             for branch in node:

@@ -83,14 +83,14 @@ def restored(shared: bytes, keys: Mapping[str, bytes], template: Any, tuned: Map
     return model
 
 
+def _flat_settings(model: Any) -> dict[str, Any]:
+    return {name: value for layer in layers(model) for name, value in layer.settings().items()}
+
+
 def own_setting(template: Any, name: str) -> Any:
-    """What the service's own settings say on the matter of this one, as plain data."""
-    found: dict[str, Any] = {}
-    for layer in layers(template):
-        found |= layer.settings()
-    return (
-        None if name == "ignore" else [found[one] for one in _EITHER] if name in _EITHER else found.get(name)
-    )
+    """What the service's own settings say on the matter of this one. Nothing undoes `ignore`."""
+    found = _flat_settings(template)
+    return [found[one] for one in _EITHER] if name in _EITHER else found.get(name)
 
 
 def still_tuned(template: Any, tuned: Mapping[str, Tuned]) -> dict[str, Tuned]:
@@ -103,8 +103,7 @@ def after_tuning(
     template: Any, tuned: Mapping[str, Tuned], settings: Mapping[str, Any], model: Any
 ) -> dict[str, Tuned]:
     """The record of commands, once `model` has taken these settings."""
-    now = {name: value for layer in layers(model) for name, value in layer.settings().items()}
-    now["ignore"] = list(fields_of(model).ignore)
+    now = _flat_settings(model) | {"ignore": list(fields_of(model).ignore)}
     names = {*settings, *(_EITHER if settings.keys() & _EITHER else ())}
     return dict(tuned) | {name: Tuned(now[name], own_setting(template, name)) for name in sorted(names)}
 
