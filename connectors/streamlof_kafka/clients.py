@@ -113,7 +113,7 @@ class Clients:
             self.raise_alarm()
             waited = time.monotonic() - began
             if waited > seconds:
-                raise KafkaTimeoutError(f"no answer from Kafka in {seconds:g} s")
+                raise KafkaTimeoutError(f"no answer from Kafka in {seconds:.0f} s")
             if waited > _STOP_GRACE_SECONDS and self.stopping.is_set():
                 raise Stopped
         return future.result()

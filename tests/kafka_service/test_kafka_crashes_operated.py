@@ -30,12 +30,12 @@ def some_command(fleet, rng, notices):
     )
     if kind == "label":
         fleet.command(
-            kind, event=fleet.reading(sensor), fraud=rng.random() < 0.1, timestamp=round(now * 1000)
+            kind, event=fleet.reading(sensor), fraud=rng.random() < 0.3, timestamp=round(now * 1000)
         )
     elif kind == "mute":
         fleet.command(kind, start=now, end=now + 0.5, key=sensor, entity="sensor")
     elif kind == "tune":
-        fleet.command(kind, settings={"sensitivity": rng.uniform(0.4, 0.9), "threshold": rng.uniform(5, 9)})
+        fleet.command(kind, settings={"sensitivity": rng.uniform(0.4, 0.9), "threshold": rng.uniform(2.5, 4)})
     elif kind == "forget":
         fleet.command(kind, key=sensor, entity="sensor")
     elif kind == "feedback" and notices:
@@ -55,13 +55,8 @@ def operating(fleet, seed):
                 return
             quiet = number // 50 % 6
             for sensor in (sensor for at, sensor in enumerate(SENSORS) if at % PARTITIONS != quiet):
-                fleet.send(
-                    [
-                        fleet.reading(
-                            sensor, **{"level": rng.uniform(-1e4, 1e4)} if rng.random() < 0.005 else {}
-                        )
-                    ]
-                )
+                faulty = sensor == SENSORS[number // 40 % len(SENSORS)] and number % 40 < 8
+                fleet.send([fleet.reading(sensor, **{"level": rng.uniform(1e3, 1e5)} if faulty else {})])
             fleet.pipeline.producer.flush()
             if number % 3 == 0:
                 some_command(fleet, rng, notices)
