@@ -54,9 +54,9 @@ def _read_events(stream: Stream, X: Any, t: Any) -> list[Stretch]:
 
 def _entry_for(table: KeyTable, key: str | None, elapsed: float) -> Entry | None:
     """A label adds an entity that is not held, but is no sign that one is still active."""
-    if key in table.entries:
-        return table.mark(table.entries[key])
-    return None if key is None else table.touch(key, elapsed, BELIEVED)
+    if key is None:
+        return None
+    return table.mark(table.entries[key]) if key in table.entries else table.touch(key, elapsed, BELIEVED)
 
 
 def learn_labels(stream: Stream, X: Any, y: Any, t: Any) -> None:

@@ -73,7 +73,7 @@ def value_in(work: Work, row: int, column: int) -> tuple[Field, Any]:
 
 def _odd_values(work: Work, row: int, key: int, entity: Entity, under: Any) -> Iterator[_Remark]:
     """What the entity's detector blames if it flags the row, and the value furthest from its habits."""
-    odd = {
+    odd: dict[str | int, list[Any]] = {
         reason.feature: [reason.share * under["oddity"], reason.observed, reason.expected]
         for reason in (reasons_in(work, key, row) if under["flagged"] else ())
     }
@@ -110,7 +110,8 @@ def reasons_of(
     work: Work, row: int, key_fields: Sequence[str], found: np.void, under: np.ndarray
 ) -> list[EntityReason]:
     """The largest share first. A share is a part of the event's odds of fraud."""
-    account, own, parts = (key_fields[0], work.keys[0][row] or ""), [], []
+    account, parts = (key_fields[0], work.keys[0][row] or ""), []
+    own: list[_Remark] = []
     for key, (name, texts, told) in enumerate(zip(key_fields, work.keys, under, strict=True)):
         entity = name, texts[row] or ""
         own += _odd_values(work, row, key, entity, told)

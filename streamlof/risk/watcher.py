@@ -192,7 +192,7 @@ class EntityWatcher(Watcher):
         return not way or (way == "up") == (deviation > 0)
 
     def _take_alert(self, stream: Stream, work: Work, row: int, key: int, entry: Entry) -> News:
-        case, entity = self._case(entry), stream.plan.keyings[key].public(entry.key)
+        case, entity = self._case(entry), (stream.plan.keyings[key].fields[0], entry.key)
         score, time = work.job.scores[row].item(), work.job.times[row].item()
         case.alerted_at = max(work.job.clocks[row].item(), time)
         case.last = self.rows + row if math.isnan(time) else time

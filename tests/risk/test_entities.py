@@ -92,6 +92,13 @@ def test_a_run_in_other_fields_counts_as_one_in_amounts_does():
         )
 
 
+def test_the_gap_shows_a_burst_of_ordinary_purchases():
+    model = Entities(StreamLOF(fields=Fields(time="time", gap=True)), keys=KEYS)
+    model.learn_many(PAST)
+    burst = [payment(30 + 3 * i / DAY, amount=18.0 + i % 5) for i in range(20)]
+    assert model.detect_many(burst).is_outlier.sum() >= 10
+
+
 def test_a_wrong_time_does_not_stop_a_run_from_fading(model):
     model.learn_one(payment(300))
     model.learn_many([payment(30 + i / 32, amount=120.0 + 9 * i) for i in range(5)])
