@@ -35,11 +35,12 @@ def verdict(totals: Totals, incidents: int, missed: int, whole: bool, in_inciden
     if not whole:
         advice += " The run was stopped, so this covers only the rows scored by then."
     if not parts:
-        odd = f"{counted(totals.alerts, 'row')} stood out, too mildly or briefly for an incident."
         bad = f"; {counted(totals.bad, 'bad row')} not judged" * bool(totals.bad)
-        return Verdict(
-            "clear", f"No incidents in {counted(totals.rows, 'row')}{bad}", odd * bool(totals.alerts)
-        )
+        headline = f"No incidents in {counted(totals.rows, 'row')}"
+        if not totals.alerts:
+            return Verdict("clear", headline + bad, "")
+        advice = "These rows stood out, though none opened an incident. They are listed under Alerts."
+        return Verdict("doubt", f"{headline}, but {counted(totals.alerts, 'alert')}{bad}", advice)
     headline = "; ".join(parts)
     tone = "doubt" if doubt or not (incidents or in_incident or missed) else "alarm"
     return Verdict(tone, headline[0].upper() + headline[1:], advice.strip())

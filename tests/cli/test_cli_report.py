@@ -76,6 +76,15 @@ def test_the_first_line(score, tmp_path, text, headline):
 
 
 @pytest.mark.browser
+def test_the_collapse_of_a_real_machine_comes_first(page_of, data_folder):
+    page = page_of(data_folder / "files" / "nab_machine_temperature.csv")
+    page.click("#list .entry")
+    assert "End 2014-02-09" in page.text("#detail")
+    assert "2014-02-08 14:30:00 · line 19,517" in page.text("#detail")
+    assert page.text("#detail tbody tr").startswith("value 25.88775208")
+
+
+@pytest.mark.browser
 def test_a_real_labelled_fault_is_drawn_and_is_no_all_clear(page_of, data_folder):
     page = page_of(
         data_folder / "files" / "skab_valve1_0.csv", "--label", "anomaly", "--ignore", "changepoint"

@@ -129,6 +129,13 @@ def test_an_incident_without_time_is_placed_though_the_monitor_had_rows_before()
     assert [incident[name] for name in ("start", "worst", "end")] == [100, 130, 180]
 
 
+def test_alerts_that_opened_no_incident_are_in_the_first_line():
+    X = readings(100)
+    found = Verdicts(X, {50: (9.0, "flow")})
+    found.watched = True
+    assert report(X, found).headline == "No incidents in 100 rows, but 1 alert"
+
+
 def test_an_incident_that_gave_no_notice_is_no_all_clear():
     X = readings(100)
     assert report(X, monitored(X)).headline == "An incident that opened before these rows was still open"
