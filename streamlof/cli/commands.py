@@ -90,7 +90,7 @@ def score(
 ) -> None:
     """Score every row of a file or a pipe, in order, flag the outliers and report incidents.
 
-    Exit status: 0 if every row was scored, 1 if some were bad, 2 if it could not go on.
+    Exit status: 0 if all went well, 1 if some rows were bad or most were blank, 2 if it could not go on.
     """
     for flag, value in (("--positive", positive), ("--label-delay", label_delay), ("--top", top)):
         if value is not None and label is None:

@@ -22,7 +22,8 @@ class ReportOutput:
 
         self._times = times = preparer.times
         self._others = [name for name in reader.names if name in preparer.left_out][:_MOST_SHOWN]
-        self._recorder = stack.enter_context(Recorder(times.name if times else None, unit=reader.unit))
+        time, zone = (times.name, times.zone) if times else (None, None)
+        self._recorder = stack.enter_context(Recorder(time, unit=reader.unit, timezone=zone))
         self._file = stack.enter_context(closing(Destination(path)))
 
     def add(self, scored: Scored, labels: NDArray[np.int8] | None) -> None:

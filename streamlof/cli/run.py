@@ -43,6 +43,7 @@ def run(request: Request) -> int:
     stop, terminal = Stop(), Terminal()
     try:
         with stop.on_signals(), ExitStack() as stack, warnings.catch_warnings():
+            warnings.simplefilter("default", UserWarning)  # they are part of what the command says
             warnings.showwarning = lambda message, *_: terminal.say(f"Warning: {message}", "yellow")
             _check_paths(request)
             if request.state and request.learn:

@@ -26,7 +26,7 @@ class Times:
         self.name, self._clock, self._reader = name, clock, reader
         self._column = TimeColumn(name, options.time_format or reader.date_order)
         offset = _OFFSET.search(name)
-        self._zone = f"{offset[1]}{offset[2]:0>2}:{offset[3] or '00'}" if offset else options.timezone
+        self.zone = f"{offset[1]}{offset[2]:0>2}:{offset[3] or '00'}" if offset else options.timezone
         self._last = -np.inf  # the time of the last row, in microseconds
 
     def text(self, batch: InputBatch) -> pa.Array:
@@ -54,12 +54,12 @@ class Times:
             seconds = _seconds(times)
             times = pa.array(np.round(seconds * 1e6), from_pandas=True).cast(pa.int64(), safe=False)
             times = times.cast(pa.timestamp("us"))
-        return pc.if_else(is_local, self._from_zone(times), times) if self._zone else times
+        return pc.if_else(is_local, self._from_zone(times), times) if self.zone else times
 
     def _from_zone(self, times: pa.Array) -> pa.Array:
         """An hour that comes twice is the second from where the clock steps back."""
         early, late = (
-            pc.assume_timezone(times, self._zone, ambiguous=which, nonexistent="latest").cast(pa.int64())
+            pc.assume_timezone(times, self.zone, ambiguous=which, nonexistent="latest").cast(pa.int64())
             for which in ("earliest", "latest")
         )
         chosen = early.fill_null(0).to_numpy().copy()

@@ -157,6 +157,11 @@ def test_an_odd_first_row_is_not_taken_for_a_header(score, plant, row):
     assert len(score(under(row)(plant)).rows) == ROWS + 1
 
 
+def test_a_row_that_reads_like_the_title_is_data(score):
+    rows = "".join(f"Pump {n % 3},{n * 7 % 11}\n" for n in range(30))
+    assert len(score(f"Pump 1\npump,flow\n{rows}\nPump 2,\npump3,\n{rows}").rows) == 62
+
+
 def with_power(rows, spell):
     return [(time, spell(watts), temp) for time, watts, temp in rows]
 

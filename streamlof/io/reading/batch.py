@@ -33,7 +33,7 @@ class InputBatch:
     def joined(cls, parts: list["InputBatch"]) -> "InputBatch":
         """Consecutive parts of one delimited text."""
         lines: list[int] = []
-        errors = {}
+        errors: dict[int, str] = {}
         for part in parts:
             errors |= {len(lines) + index: error for index, error in part.errors.items()}
             lines += part.lines

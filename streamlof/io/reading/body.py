@@ -38,7 +38,7 @@ class TableReader(Reader):
             self.left_out[self.names[0]] = "row numbers"
         self._written = _cells(layout.written)
         self._above = {_cells(row.fields) for row in layout.above}
-        self._captions = set(map(_caption, self._above)) - {""}
+        self._captions = set(map(_caption, self._above - {self._written})) - {""}
         self._header_cells = pa.array(
             {cell for row in layout.above for cell in row.fields if kind(cell) == "text"}
         )
@@ -104,7 +104,8 @@ class TableReader(Reader):
             changed = {at: u for at, (name, u) in enumerate(stated) if u and self.units.get(name, u) != u}
             self._other_units |= changed
         elif not (cells in self._above or self._shape.is_annotation(fields)):
-            return bool(self._shape.values) and _caption(cells) in self._captions
+            could_be_row = self._shape.opens_with_text and len(fields) == self._shape.width
+            return not could_be_row and _caption(cells) in self._captions
         return True
 
     def _follow_header(self, cells: tuple[str, ...], line: int) -> None:
