@@ -5,13 +5,15 @@ import subprocess
 import sys
 from pathlib import Path
 
-USUAL = ["speed", "footprint", "cli", "accuracy"]
-NEED_JAVA = ["kafka_service", "spark"]
+FOLDER = Path(__file__).parent
+USUAL = ["speed", "peers", "footprint", "cli", "formats", "accuracy"]  # the rest need more time or programs
+EVERY = sorted({path.stem for path in FOLDER.glob("*.py")} - {"__main__", "timing"})
 
 parser = argparse.ArgumentParser(description=f"Run {', '.join(USUAL)}, or the benchmarks named.")
-parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(USUAL + NEED_JAVA))
-for name in parser.parse_args().names or USUAL:
-    if name not in USUAL + NEED_JAVA:
-        parser.error(f"there is no benchmark called {name!r}")
+parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(EVERY))
+names = parser.parse_args().names or USUAL
+if unknown := set(names) - set(EVERY):
+    parser.error(f"there is no benchmark called {unknown.pop()!r}")
+for name in names:
     print(f"\n# {name}", flush=True)
-    subprocess.run([sys.executable, Path(__file__).with_name(f"{name}.py")], check=True)
+    subprocess.run([sys.executable, FOLDER / f"{name}.py"], check=True)
