@@ -7,13 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from streamlof.engine import lifecycle, survey
-from streamlof.engine.guarded.recipe import MATURE
-from streamlof.engine.guarded.threshold import HISTORY_WIDTH
+from streamlof.engine.flaws import FLAWS, find_flaw
 from streamlof.engine.jit.compiler import Entry
 from streamlof.engine.jit.structs import Floats, Ints
 from streamlof.engine.jit.transfer import Held, Transfer, conform
 from streamlof.engine.model import COLUMN, LEVEL, VIEW, Progress, Settings, Timing
-from streamlof.engine.neighbours.metric import CHEBYSHEV, EUCLIDEAN, MANHATTAN, NO_CAP
+from streamlof.engine.neighbours.metric import CHEBYSHEV, EUCLIDEAN, MANHATTAN
 from streamlof.engine.scores.exact import LEAST_CUT
 from streamlof.engine.scores.factors import LOF, NANOF, NOF
 
@@ -52,12 +51,6 @@ def _require(holds: object, what: str) -> None:
         raise ValueError(f"impossible {what}")
 
 
-def _check_rows(cells: Floats, width: int, most: int) -> None:
-    _require(len(cells) % (width + 1) == 0 and len(cells) <= most * (width + 1), "number of rows")
-    rows = cells.reshape(-1, width + 1)
-    _require((np.abs(rows[:, :width]) <= NO_CAP / 2).all() and (rows[:, width] < math.inf).all(), "row")
-
-
 def _checked_counters(transfer: Transfer, stored: Mapping[str, Any]) -> dict[str, Any]:
     counters = transfer.checked(stored)
     for name, value in counters.items():
@@ -65,22 +58,13 @@ def _checked_counters(transfer: Transfer, stored: Mapping[str, Any]) -> dict[str
     return counters
 
 
-def _checked_arrays(stored: Mapping[str, Any], settings: Mapping[str, Any]) -> list[np.ndarray]:
+def _checked_arrays(stored: Mapping[str, Any], settings: Held) -> list[np.ndarray]:
     held = {name: conform(stored.get(name, blank), blank, name) for name, blank in _ARRAYS.items()}
-    columns, last, weights, caps, views = (held[n] for n in ("columns", "last", "weights", "caps", "views"))
-    width = len(columns) * settings["shingle"]
-    _require(len(set(columns["id"].tolist())) == len(columns) and (columns["id"] >= 0).all(), "column")
-    _require((columns["age"] > 0).all(), "column")
-    _require(len(last) == width and (np.abs(last) <= NO_CAP / 2).all(), "last row")
-    _check_rows(held["rows"], width, settings["window_size"])
-    _require(len(weights) == width and ((weights >= 0) & (weights < math.inf)).all(), "scale")
-    _require(len(caps) == width and ((caps > 0) & (caps <= NO_CAP)).all(), "scale")
-    _require(all((np.abs(columns[name]) <= NO_CAP / 2).all() for name in ("stand_in", "reading")), "column")
-    _require(len(views) in (0, len(columns)) and (views["readings"] >= 0).all(), "view")
-    _require(all((np.abs(views[name]) <= NO_CAP**2).all() for name in VIEW.names or ()), "view")
-    _check_rows(held["history"], HISTORY_WIDTH, MATURE)
+    columns, flaw = held["columns"], FLAWS[find_flaw.call(settings.address, *held.values())]
+    _require(not flaw, flaw)
+    _require(len(set(columns["id"].tolist())) == len(columns), "column")
     if "views" not in stored:  # version 1 had no stand-ins either
-        columns["stand_in"] = last[:: settings["shingle"]]
+        columns["stand_in"] = held["last"][:: SETTINGS.read(settings.address)["shingle"]]
     return list(held.values())
 
 
@@ -97,7 +81,7 @@ class CompiledModel:
             timing, progress = lifecycle.counters.call(self._handle)
             _TIMING.write(timing, _checked_counters(_TIMING, stored["derive"]))
             _PROGRESS.write(progress, _checked_counters(_PROGRESS, stored["score"]))
-            arrays = _checked_arrays(stored["score"], SETTINGS.read(settings.address))
+            arrays = _checked_arrays(stored["score"], settings)
             self._call(lifecycle.restore, *arrays)
 
     def _call(self, kernel: Entry, *arguments: Any) -> Any:
