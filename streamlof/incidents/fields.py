@@ -128,7 +128,7 @@ class FieldWatcher(Watcher):
 
     def _watch_to_answer(self, stream: "Stream", incident: Incident) -> KeyWatch | None:
         entry = self._entry_of(stream, incident.key)
-        return entry and entry.parts and stream.tables[0].mark(entry).parts[self.slot]
+        return stream.tables[0].mark(entry).parts[self.slot] if entry and entry.parts else None
 
     def _pauses_to_answer(self, stream: "Stream", incident: Incident, verdict: Verdict) -> Pauses | None:
         if incident.key is None and stream.plan.keyings:

@@ -107,12 +107,11 @@ def close_block(watch: Watch, at: int) -> None:
 
 @kernel
 def temper_blocks(watch: Watch, at: int) -> None:
-    """A shift that has ended teaches little, so that it pages when it comes back."""
+    """A shift that has ended sets no record, so that it pages when it comes back."""
     for view in range(watch.sides.shape[1]):
         for way in range(2):
             side = watch.sides[at, view, way]
-            most = side.record + tuning.SHIFT_LESSON * side.unit
-            side.pending, side.current = min(side.pending, most), min(side.current, most)
+            side.pending, side.current = min(side.pending, side.record), min(side.current, side.record)
 
 
 @kernel

@@ -9,6 +9,7 @@ from streamlof.engine.watch.drift import close_period, follow_drift
 from streamlof.engine.watch.envelope import close_block, had_false_start
 from streamlof.engine.watch.habits import check_sensor
 from streamlof.engine.watch.incident import has_waited
+from streamlof.engine.watch.novelty import judge_reading
 from streamlof.engine.watch.post import ANY, NUMBER, Shared
 from streamlof.engine.watch.routine import NO_CELL, enter_cell, remember
 from streamlof.engine.watch.score import weigh_alert
@@ -24,7 +25,6 @@ from streamlof.engine.watch.state import (
     Watch,
 )
 from streamlof.engine.watch.sudden import follow_sudden, relearn
-from streamlof.engine.watch.views import judge_reading
 
 _LARGEST = 1e150
 

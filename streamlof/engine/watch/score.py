@@ -59,6 +59,7 @@ def weigh_alert(watch: Watch, job: Job, shared: Shared, row: int, bar: float) ->
         if culprit.calm or is_ignored or watch.incidents[OF_FIELD + first].open:
             field.novelty = 0.0
         else:
+            field.novelty = 0.0 if culprit.wake else field.novelty
             _blame_for_run(watch, first, bar)
     if field.novelty > (field.blame if watch.incidents[SUDDEN].open else 0.0):
         key.blamed, key.also_blamed = first, second

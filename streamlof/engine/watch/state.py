@@ -33,7 +33,7 @@ SIDE = _layout(
     "cap",  # a line past which a fault was confirmed
 )
 FIELD = _layout(
-    "column is_rate in_run two_levels rows quarters absent moved calm calm_side sudden "
+    "column is_rate wake in_run two_levels rows quarters absent moved calm calm_side sudden "
     "novel_view novel_side lasting_view lasting_side "  # the most novel, and a running mean that is
     "held held_side held_rows streak shifted "  # the mean that holds the incident open; VALUE for none
     "blamed_view blamed_side paged "
@@ -62,14 +62,19 @@ KEY = _layout(
 )
 
 
-def _record(dtype: np.dtype) -> Any:
-    return Annotated[Any, from_dtype(dtype)]
-
-
-Side, Field, Habit, Trend, Incident, Key = map(_record, (SIDE, FIELD, HABIT, TREND, INCIDENT, KEY))
-Keys, Fields, Incidents = (Annotated[Any, from_dtype(dtype)[::1]] for dtype in (KEY, FIELD, INCIDENT))
+Side = Annotated[Any, from_dtype(SIDE)]
+Field = Annotated[Any, from_dtype(FIELD)]
+Habit = Annotated[Any, from_dtype(HABIT)]
+Trend = Annotated[Any, from_dtype(TREND)]
+Incident = Annotated[Any, from_dtype(INCIDENT)]
+Key = Annotated[Any, from_dtype(KEY)]
+Keys = Annotated[Any, from_dtype(KEY)[::1]]
+Fields = Annotated[Any, from_dtype(FIELD)[::1]]
+Incidents = Annotated[Any, from_dtype(INCIDENT)[::1]]
+Habits = Annotated[Any, from_dtype(HABIT)[:, ::1]]
+Bands = Annotated[Any, from_dtype(BAND)[:, ::1]]
+Trends = Annotated[Any, from_dtype(TREND)[:, ::1]]
 Sides = Annotated[Any, from_dtype(SIDE)[:, :, ::1]]
-Habits, Bands, Trends = (Annotated[Any, from_dtype(dtype)[:, ::1]] for dtype in (HABIT, BAND, TREND))
 Truths = Annotated[Any, types.boolean[::1]]
 Cells = Annotated[Any, types.float64[:, :, ::1]]
 

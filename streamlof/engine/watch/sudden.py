@@ -6,6 +6,7 @@ from streamlof.engine.jit.compiler import inlined, kernel
 from streamlof.engine.watch import tuning
 from streamlof.engine.watch.envelope import signed_for, start_afresh, steadiness, temper_blocks, usual_edge
 from streamlof.engine.watch.incident import NORMAL, begin, end, go_on, has_waited, rest
+from streamlof.engine.watch.novelty import is_away, is_fed
 from streamlof.engine.watch.routine import forget_routine
 from streamlof.engine.watch.state import (
     DAY,
@@ -22,7 +23,6 @@ from streamlof.engine.watch.state import (
     VALUE,
     Watch,
 )
-from streamlof.engine.watch.views import is_away, is_fed
 
 _FAR_OF_A_CONSTANT = 4.0
 

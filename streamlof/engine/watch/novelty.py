@@ -79,7 +79,7 @@ def _judge(watch: Watch, at: int, view: int, value: float, excused: int, bar: fl
     field = watch.fields[at]
     for way in range(2):
         side, signed = watch.sides[at, view, way], signed_for(way, value)
-        if learns:
+        if learns and (view == VALUE or field.rows > tuning.LEVEL_ROWS):  # a mean of a few rows is wild
             note(side, signed)
         novelty = 0.0
         if signed > side.record and side.unit > 0 and is_known(side) and not excused >> way & 1:
@@ -128,6 +128,7 @@ def judge_reading(
         field.noise += (step - field.noise) / min(field.rows, tuning.BLOCK * tuning.USUAL_BLOCKS)
 
     always, by_routine = _excused_sides(watch, at, value, cell, ignored)
+    field.wake = tuning.WAKE_ROWS if field.held or field.calm else max(field.wake - 1, 0)
     wake = 1 << field.calm_side if field.calm else 0
     _judge(watch, at, VALUE, value, always | by_routine, bar, learns)
     _judge(watch, at, LEVEL, field.level, always | by_routine | wake, bar, learns)
