@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 FOLDER = Path(__file__).parent
-USUAL = ["speed", "peers", "footprint", "cli", "formats", "fraud", "accuracy"]
+USUAL = ["speed", "peers", "footprint", "cli", "formats", "report", "fraud", "pages", "accuracy"]
 EVERY = sorted({path.stem for path in FOLDER.glob("*.py")} - {"__main__", "timing"})
 
 parser = argparse.ArgumentParser(description=f"Run {', '.join(USUAL)}, or the benchmarks named.")

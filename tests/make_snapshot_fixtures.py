@@ -8,7 +8,7 @@ from pathlib import Path
 
 from generated import payments
 
-from streamlof import Fields, LocalOutlierFactor, NaturalNeighbors, PerKey, StreamLOF
+from streamlof import Entities, Fields, LocalOutlierFactor, Monitor, NaturalNeighbors, PerKey, StreamLOF
 from streamlof.state.envelope import FORMAT_VERSION
 
 LEARNT, LATER = 260, 40
@@ -19,6 +19,8 @@ MODELS = {
     "natural": NaturalNeighbors(40, "nof", metric="chebyshev", contamination=0.1, fields=PLAIN),
     "stream": StreamLOF(60, memory=100, shingle=2, resolution={"amount": 0.5}, fields=PLAIN),
     "per_key": PerKey(StreamLOF(40, fields=MIXED), "card", max_keys=10, max_idle=86_400),
+    "monitor": Monitor(PerKey(LocalOutlierFactor(5, 40, contamination=0.05, fields=MIXED), "card"), 0.7),
+    "entities": Monitor(Entities(StreamLOF(40, fields=Fields(time="time")), ["card", "merchant"])),
 }
 
 
