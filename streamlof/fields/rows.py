@@ -49,13 +49,13 @@ class Lessons(msgspec.Struct, gc=False):
 class Row(msgspec.Struct, gc=False):
     values: Any  # by column number; NaN where missing or unreadable
     time: float = math.nan
-    keys: Sequence[str | None] = ()  # one for each keying; None where it has none
+    keys: tuple[str | None, ...] = ()  # one for each keying; None where it has none
     lessons: Lessons | None = None  # None if it has just the schema's plain fields
     error: BadRow | None = None
     # What the stream adds
     doubt: int = 0
     now: float = -math.inf
-    entries: Sequence[Any] = ()
+    entries: tuple[Any, ...] = ()
     dropped: Sequence[int] = ()
 
 
@@ -123,9 +123,9 @@ class RowReader:
                 raise ValueError("the time is missing")
         except ValueError as error:
             row.error = _blamed(name, error)
-        keys = row.keys = []
+        row.keys = ()  # a batch's many lists would set off Python's collector
         for keying in self.keyings:
-            keys.append(self._read_key(row, x, keying))
+            row.keys += (self._read_key(row, x, keying),)
 
     def _read_key(self, row: Row, x: Mapping[Any, Any], keying: Keying) -> str | None:
         parts = []

@@ -69,10 +69,9 @@ class Stretch:
             alike = list(group)
             values = np.array([row.values for row in alike], np.float64)
             times, clocks = [row.time for row in alike], [row.now for row in alike]
-            keys, entries = (
-                list(zip(*each, strict=True))
-                for each in ([r.keys for r in alike], [r.entries for r in alike])
-            )
+            tables = range(len(alike[0].keys))
+            keys = [[row.keys[table] for row in alike] for table in tables]
+            entries = [[row.entries[table] for row in alike] for table in tables]
             carried = [row.lessons and row.lessons.carried for row in alike]
             doubts = [row.doubt for row in alike]
             self._pieces.append(

@@ -59,9 +59,9 @@ class Intake:
         row.now = self.now
         if self.keyed:
             pairs = zip(self.tables, row.keys, strict=True)
-            row.entries = [
+            row.entries = tuple(
                 None if key is None else table.entries.get(key, table.stranger) for table, key in pairs
-            ]
+            )
         return row
 
     def take(self, x: object, t: object) -> Row:
@@ -73,9 +73,8 @@ class Intake:
         if row.error is not None:
             return self.refuse(row)
         if self.keyed:
-            entries = row.entries = []
             for number, key in enumerate(row.keys):
-                entries.append(self.tables[number].touch(key, self.elapsed, row.doubt))
+                row.entries += (self.tables[number].touch(key, self.elapsed, row.doubt),)
         if row.lessons is None:
             self.schema.rows += 1
         else:
@@ -103,7 +102,7 @@ class Intake:
                 (table, table.entries.get(key or ""))
                 for table, key in zip(self.tables, row.keys, strict=True)
             ]
-            row.entries = [entry and table.mark(entry) for table, entry in known]
+            row.entries = tuple(entry and table.mark(entry) for table, entry in known)
         if row.lessons is not None and row.lessons.refused:
             row.dropped = learn_refusals(self.reader, row, row.lessons)
         return row
