@@ -14,7 +14,7 @@ import math
 import numpy as np
 
 from streamlof.engine.arrays import ids
-from streamlof.engine.jit.compiler import allocator, inlined, kernel, unsigned
+from streamlof.engine.jit.compiler import allocator, inlined, kernel
 from streamlof.engine.jit.lanes import LANES, float_bits, load
 from streamlof.engine.jit.structs import Floats, Ids, new, struct
 from streamlof.engine.jit.words import (
@@ -86,20 +86,22 @@ def rescale(grid: Grid) -> bool:
 
 
 @inlined
-def _cell(value: float, weight: float, scale: float) -> int:
-    steps = min(max(value * min(weight * scale, 1e300), -_MOST_STEPS), _MOST_STEPS)
+def _cell(grid: Grid, x: Floats, column: int) -> int:
+    weight = grid.metric.weights[column]
+    if weight == grid.metric.caps[column]:  # unequal categories are a whole cap apart, so any cells will do
+        return int(x[column]) & 0xFFFF
+    steps = min(max(x[column] * min(weight * grid.scale, 1e300), -_MOST_STEPS), _MOST_STEPS)
     return float_bits(steps + _ROUNDER) & 0xFFFF
 
 
 @kernel
 def snap(grid: Grid, x: Floats) -> None:
     """Leave a row's cells in `grid.point`."""
-    point, weights, scale, last = grid.point, grid.metric.weights, grid.scale, len(x) - 1
+    point, last = grid.point, len(x) - 1
     for pair in range(len(x) // 2):
-        low, high = unsigned(2 * pair), unsigned(2 * pair + 1)
-        point[pair] = _cell(x[low], weights[low], scale) + _cell(x[high], weights[high], scale) * _HIGH
+        point[pair] = _cell(grid, x, 2 * pair) + _cell(grid, x, 2 * pair + 1) * _HIGH
     if len(x) % 2:
-        point[last // 2] = _cell(x[last], weights[last], scale)
+        point[last // 2] = _cell(grid, x, last)
 
 
 @inlined
