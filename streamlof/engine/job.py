@@ -34,7 +34,6 @@ class Job:
     slots: int
     parts: Ints  # for each run, the address of each stage's part of its key's state
     # From scoring
-    last_model: int  # only a hint for the cache, so threads may race on it
     growth: Ints  # the bytes by which each run's graphs grew
     scores: Floats
     thresholds: Floats

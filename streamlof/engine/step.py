@@ -47,8 +47,6 @@ from streamlof.engine.scores.explain import explain
 from streamlof.engine.scores.natural import has_edge
 from streamlof.engine.totals import follow_totals, pass_over
 
-_ROWS_TO_WARM = 16  # a model's lists are in the cache after about this many rows
-
 
 @kernel
 def _kind_of_outlier(model: Model) -> int:
@@ -163,7 +161,7 @@ def _sure_to_be_learnt(job: Job, start: int, end: int) -> int:
 
 
 @kernel
-def _run_key(model: Model, job: Job, mode: int, start: int, end: int, switched: bool) -> None:
+def _run_key(model: Model, job: Job, mode: int, start: int, end: int) -> None:
     unscored_end = start
     for at in range(start, end):
         row = job.order[at]
@@ -175,21 +173,17 @@ def _run_key(model: Model, job: Job, mode: int, start: int, end: int, switched: 
             continue
         if at >= unscored_end and not mode & SCORE:
             unscored_end = _sure_to_be_learnt(job, at + 1, end)
-        if model.window.built:
-            model.window.graph.lists.cold = switched and at < start + _ROWS_TO_WARM
         _step(model, job, row, mode, max(unscored_end - at - 1, 0))
 
 
 @kernel
 def _run_keys(job: Job, first: int, last: int, mode: int, allowance: int) -> None:
     for run in range(first, last):
-        address = part_of(job, run, 0)
-        model = borrow(Model, address)
+        model = borrow(Model, part_of(job, run, 0))
         unpack(model)
         before = graph_bytes(model.window)
         _follow(model, job)
-        switched, job.last_model = address != job.last_model, address
-        _run_key(model, job, mode, job.edges[run], job.edges[run + 1], switched)
+        _run_key(model, job, mode, job.edges[run], job.edges[run + 1])
         growth = graph_bytes(model.window) - before
         # Most keys never get ready, and a graph of so few rows outweighs them and is quick to rebuild.
         if growth > max(allowance, 0) or (model.window.built and not is_ready(model)):

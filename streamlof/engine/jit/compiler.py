@@ -29,6 +29,7 @@ from .cache import Cache
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 COMPILER_LOCK = compiler_lock.global_compiler_lock
+HAS_MASK_REGISTERS = "+avx512f" in (config.CPU_FEATURES or codegen.get_host_cpu_features())
 _SHORTCUT_TESTED_WITH = [(0, 68)]  # the versions of numba; see `_Pipeline`
 _SCALARS = {int: types.int64, float: types.float64, bool: types.boolean}
 _NUMBERS = ir.IntType, ir.DoubleType, ir.VectorType

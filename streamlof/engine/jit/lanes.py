@@ -59,7 +59,7 @@ def operation(result: Any, *operands: Any) -> Callable[[Callable[..., Any]], Any
     return define
 
 
-def _llvm(builder: Any, name: str, result: Any, *args: Any) -> Any:
+def call_llvm(builder: Any, name: str, result: Any, *args: Any) -> Any:
     kind = ir.FunctionType(result, [argument.type for argument in args])
     return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), args)
 
@@ -95,7 +95,7 @@ def splat(builder: Any, value: Any) -> Any:
 
 @operation(_lanes, _lanes)
 def magnitude(builder: Any, a: Any) -> Any:
-    return _llvm(builder, f"llvm.fabs.v{LANES}f64", _VECTOR, a)
+    return call_llvm(builder, f"llvm.fabs.v{LANES}f64", _VECTOR, a)
 
 
 @_arithmetic
@@ -133,7 +133,7 @@ def only(builder: Any, a: Any, mask: Any) -> Any:
 @operation(types.float64, _lanes)
 def least(builder: Any, a: Any) -> Any:
     """The smallest lane that is not NaN."""
-    return _llvm(builder, f"llvm.vector.reduce.fmin.v{LANES}f64", ir.DoubleType(), a)
+    return call_llvm(builder, f"llvm.vector.reduce.fmin.v{LANES}f64", ir.DoubleType(), a)
 
 
 @operation(types.int64, types.int64)
@@ -200,21 +200,6 @@ def store(_: Any, array: Any, start: Any, value: Any) -> Any:
 
 
 @intrinsic
-def slide(_: Any, array: Any, start: Any, source: Any, mask: Any) -> Any:
-    """`array[start + i] = array[source + i]` for every lane i of the mask, all at once."""
-
-    def lower(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        vector = ir.VectorType(context.get_data_type(array.dtype), LANES).as_pointer()
-        here, there = (_span(context, builder, array, args[0], at, _WORD(LANES)) for at in args[1:3])
-        old, moved = (builder.load(builder.bitcast(pointer, vector), align=4) for pointer in (here, there))
-        builder.store(
-            builder.select(chosen(builder, args[3]), moved, old), builder.bitcast(here, vector), align=4
-        )
-
-    return types.void(array, types.int64, types.int64, types.int64), lower
-
-
-@intrinsic
 def prefetch(_: Any, array: Any, index: Any) -> Any:
     """Start fetching an item's cache line. The index may be out of bounds."""
 
@@ -222,7 +207,7 @@ def prefetch(_: Any, array: Any, index: Any) -> Any:
         item = builder.gep(context.make_array(array)(context, builder, args[0]).data, [args[1]])
         for_reading, every_cache, data = map(ir.IntType(32), (0, 3, 1))
         address = builder.bitcast(item, cgutils.voidptr_t)
-        _llvm(builder, "llvm.prefetch.p0", ir.VoidType(), address, for_reading, every_cache, data)
+        call_llvm(builder, "llvm.prefetch.p0", ir.VoidType(), address, for_reading, every_cache, data)
 
     return types.void(array, types.int64), lower
 
@@ -238,3 +223,18 @@ def move(_: Any, source: Any, start: Any, target: Any, to: Any, count: Any) -> A
         cgutils.raw_memmove(builder, write, read, args[4], size)
 
     return types.void(source, types.int64, source, types.int64, types.int64), lower
+
+
+@intrinsic
+def blend(_: Any, array: Any, start: Any, source: Any, mask: Any) -> Any:
+    """`array[start + i] = array[source + i]` for every lane i of the mask, all at once."""
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        vector = ir.VectorType(context.get_data_type(array.dtype), LANES).as_pointer()
+        here, there = (_span(context, builder, array, args[0], at, _WORD(LANES)) for at in args[1:3])
+        old, moved = (builder.load(builder.bitcast(pointer, vector), align=4) for pointer in (here, there))
+        builder.store(
+            builder.select(chosen(builder, args[3]), moved, old), builder.bitcast(here, vector), align=4
+        )
+
+    return types.void(array, types.int64, types.int64, types.int64), lower

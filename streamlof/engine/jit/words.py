@@ -8,12 +8,15 @@ from typing import Annotated, Any
 from llvmlite import ir
 from numba import types
 
-from streamlof.engine.jit.lanes import LANES, WORDS, as_mask, broadcast, chosen, operation
+from streamlof.engine.jit.compiler import inlined, unsigned
+from streamlof.engine.jit.lanes import LANES, WORDS, as_mask, broadcast, call_llvm, chosen, operation
+from streamlof.engine.jit.structs import Ids
 
 HIGHEST_WORD = 2**31 - 1
 
 _VECTOR = ir.VectorType(ir.IntType(32), LANES)
 _HALVES = ir.VectorType(ir.IntType(16), 2 * LANES)
+_HIGHEST = _VECTOR([HIGHEST_WORD] * LANES)
 Words = Annotated[Any, WORDS]
 
 _arithmetic = operation(WORDS, WORDS, WORDS)
@@ -43,6 +46,32 @@ def greater_words(builder: Any, a: Any, b: Any) -> Any:
     return _pick(builder, ">", a, b)
 
 
+@_arithmetic
+def _one_where_greater(builder: Any, a: Any, b: Any) -> Any:
+    return builder.zext(builder.icmp_signed(">", a, b), _VECTOR)
+
+
+@inlined
+def ranks_among(words: Words, others: Ids, count: int) -> Words:
+    """In each lane, how many of the first `count` others are less."""
+    ranks = splat_word(0)
+    for i in range(unsigned(count)):
+        ranks = add_words(ranks, _one_where_greater(words, splat_word(others[i])))
+    return ranks
+
+
+@_arithmetic
+def unless_negative(builder: Any, a: Any, signs: Any) -> Any:
+    """`a` in the lanes where `signs` is not negative, and the highest word in the others."""
+    return builder.select(builder.icmp_signed("<", signs, _VECTOR(None)), _HIGHEST, a)
+
+
+@operation(types.int64, WORDS)
+def least_word(builder: Any, a: Any) -> Any:
+    least = call_llvm(builder, f"llvm.vector.reduce.smin.v{LANES}i32", _VECTOR.element, a)
+    return builder.sext(least, ir.IntType(64))
+
+
 @operation(types.int64, WORDS, WORDS)
 def words_at_most(builder: Any, a: Any, b: Any) -> Any:
     return as_mask(builder, builder.icmp_signed("<=", a, b))
@@ -56,8 +85,7 @@ def equal_words(builder: Any, a: Any, b: Any) -> Any:
 @operation(WORDS, WORDS, types.int64)
 def only_words(builder: Any, a: Any, mask: Any) -> Any:
     """`a` less its sign bit in the lanes of the mask, and the highest word in the others."""
-    highest = _VECTOR([HIGHEST_WORD] * LANES)
-    return builder.select(chosen(builder, mask), builder.and_(a, highest), highest)
+    return builder.select(chosen(builder, mask), builder.and_(a, _HIGHEST), _HIGHEST)
 
 
 @_arithmetic

@@ -11,6 +11,7 @@ from streamlof.engine.arrays import floats, hash_float, ids, ints
 from streamlof.engine.jit.compiler import allocator, inlined, kernel, signed, unsigned
 from streamlof.engine.jit.lanes import move
 from streamlof.engine.jit.structs import Floats, Ids, Ints, new, struct
+from streamlof.engine.neighbours.agenda import Agenda, new_agenda, slot_of, wait
 from streamlof.engine.neighbours.blocks import (
     NO_LIST,
     Blocks,
@@ -50,7 +51,7 @@ class Graph:
     lists: Lists
     k: int
     rows: int
-    oldest: int
+    agenda: Agenda
     arrivals: Ids  # a ring of each row's node
     counts: Floats
     buckets: Ids  # a hash table of nodes by fingerprint
@@ -76,7 +77,7 @@ def new_graph(metric: Metric, capacity: int) -> Graph:
     graph = new(Graph)
     graph.blocks = new_blocks(metric, capacity)
     graph.search = new_search(graph.blocks, capacity)
-    graph.lists = new_lists(capacity)
+    graph.lists, graph.agenda = new_lists(capacity), new_agenda(capacity)
     graph.k = graph.version = 1
     graph.arrivals, graph.buckets, graph.chain = ids(capacity), ids(capacity), ids(capacity)
     for node in range(capacity):
@@ -92,8 +93,7 @@ def new_graph(metric: Metric, capacity: int) -> Graph:
 @inlined
 def node_of(graph: Graph, position: int) -> int:
     """The node of a row, counted from the oldest."""
-    at = graph.oldest + position
-    return graph.arrivals[at - len(graph.arrivals) if at >= len(graph.arrivals) else at]
+    return graph.arrivals[slot_of(graph.agenda, position)]
 
 
 @allocator
@@ -224,6 +224,7 @@ def deepen(graph: Graph, node: int, depth: int) -> None:
     read_row(graph.blocks, node, graph.row)
     _list_nearest(graph, graph.row, node, max(depth, graph.k + 1), False)
     publish(graph, node)
+    wait(graph.agenda, graph.lists, node)
     if graph.hosts_known:
         _offer_as_host(graph, node)
 

@@ -114,9 +114,9 @@ def limit_of(grid: Grid, radius: float) -> int:
 
 @inlined
 def radius_of(grid: Grid, coarse: int) -> float:
-    """How far away a row is at most if `to_block` gives this, unless it has wrapped round."""
+    """About how far away a row is at most if `to_block` gives this: rounding errors mostly cancel out."""
     steps = math.sqrt(coarse) if grid.metric.kind == EUCLIDEAN else coarse
-    return (steps + grid.slack) / grid.scale if coarse < HIGHEST_WORD else np.inf
+    return (steps + math.sqrt(grid.slack)) / grid.scale if coarse < HIGHEST_WORD else np.inf
 
 
 @inlined

@@ -9,29 +9,26 @@ from typing import Annotated, Any
 import numpy as np
 
 from streamlof.engine.arrays import floats, ids
-from streamlof.engine.jit.compiler import allocator, inlined, kernel, unsigned
+from streamlof.engine.jit.compiler import HAS_MASK_REGISTERS, allocator, inlined, kernel, signed, unsigned
 from streamlof.engine.jit.lanes import (
     LANES,
     below,
+    blend,
     count_lanes,
     either,
     equal,
     first_lane,
     float_bits,
-    lanes_below,
     load,
     move,
     prefetch,
-    slide,
     splat,
     store,
 )
 from streamlof.engine.jit.structs import Floats, Ids, new, records, struct
-from streamlof.engine.jit.words import HIGHEST_WORD, equal_words, splat_word, words_at_most
+from streamlof.engine.jit.words import equal_words, ranks_among, splat_word
 from streamlof.engine.neighbours.found import Found
 
-_JUST_OVER = 1 + 1e-15
-_ENTRIES_IN_CACHE = 1 << 16
 _MARGIN = LANES + 16  # lanes reach past both ends of the arena
 
 # One cache line holds all that the upkeep of a list touches.
@@ -58,16 +55,17 @@ class Lists:
     members: Ids
     distances: Floats
     used: int
-    keys: Ids  # for sorting, like the next
-    scratch: Floats
-    cold: bool  # other models have had the cache since these lists were last read
+    keys: Ids  # scratch, like the next two
+    places: Ids
+    fingerprints: Floats
 
 
 @allocator
 def new_lists(capacity: int) -> Lists:
     lists = new(Lists)
     lists.nodes = floats(capacity * _NODE_WORDS, 0.0).view(_NODE)
-    lists.keys, lists.scratch = ids(capacity + LANES), floats(capacity + LANES, 0.0)
+    lists.keys, lists.places = ids(capacity + LANES), ids(capacity + LANES)
+    lists.fingerprints = floats(capacity + LANES, 0.0)
     return lists
 
 
@@ -83,9 +81,7 @@ def distance_at(lists: Lists, node: int, entry: int) -> float:
 
 @kernel
 def prefetch_lists(lists: Lists, nodes: Ids, start: int, stop: int) -> None:
-    """Where lists are unlikely to be in the cache, wait for them together, not in turn."""
-    if len(lists.members) < _ENTRIES_IN_CACHE and not lists.cold:
-        return
+    """Wait for these lists together, not in turn."""
     for i in range(start, stop):
         prefetch(lists.nodes, nodes[i])
     for i in range(start, stop):
@@ -171,23 +167,20 @@ def sort_found(lists: Lists, found: Found, ordered: Found) -> None:
     nodes, distances, count, keys = found.nodes, found.distances, unsigned(found.count), lists.keys
     for i in range(count):
         keys[i] = float_bits(distances[i]) >> 32  # in the order of the distances, with more ties
-    store(keys, count, splat_word(HIGHEST_WORD))
-    ranks, sorted_nodes, sorted_distances = 0, ordered.nodes, ordered.distances
+    places, ranks, sorted_nodes, sorted_distances = lists.places, 0, ordered.nodes, ordered.distances
+    for at in range(0, found.count, LANES):
+        store(places, at, ranks_among(load(keys, at), keys, count))
     for i in range(count):
-        key, rank, at = splat_word(keys[i]), 0, 0
-        while at < count:
-            rank += LANES - count_lanes(words_at_most(key, load(keys, at)))
-            at += LANES
-        sorted_nodes[unsigned(rank)], sorted_distances[unsigned(rank)] = nodes[i], distances[i]
-        ranks += rank
+        sorted_nodes[places[i]], sorted_distances[places[i]] = nodes[i], distances[i]
+        ranks += signed(places[i])
     ordered.count = count
     if 2 * ranks == found.count * (found.count - 1):  # no two keys tie
         return
     store(distances, count, splat(np.nan))
     for i in range(count):
-        lists.scratch[i] = lists.nodes[nodes[i]].fingerprint
+        lists.fingerprints[i] = lists.nodes[nodes[i]].fingerprint
     for i in range(count):
-        rank = _exact_rank(found, lists.scratch, i)
+        rank = _exact_rank(found, lists.fingerprints, i)
         sorted_nodes[unsigned(rank)], sorted_distances[unsigned(rank)] = nodes[i], distances[i]
 
 
@@ -224,31 +217,39 @@ def entries_closer(lists: Lists, node: int, distance: float) -> int:
 
 
 @inlined
-def _shift(lists: Lists, start: int, first: int, stop: int, by: int) -> None:
-    """Of the 32 entries from `start`, replace those from `first` up to `stop` with the one `by` further."""
-    mask = lanes_below(stop - start) & ~lanes_below(first - start)
-    members, distances = lists.members, lists.distances
-    slide(members, start, start + by, mask)
-    slide(distances, start, start + by, mask)
+def _shift(lists: Lists, node: int, entry: int, by: int) -> None:
+    """Move a list's entries from this one on by one place, up or down."""
+    own = lists.nodes[node]
+    members, distances, start, count = lists.members, lists.distances, own.start, own.length - entry
+    if HAS_MASK_REGISTERS and own.length < LANES:  # a blend has no branch, but is slow without them
+        mask = ((1 << count) - 1) << (entry + by)
+        blend(members, start, start - by, mask)
+        blend(distances, start, start - by, mask)
+    else:
+        move(members, start + entry, members, start + entry + by, count)
+        move(distances, start + entry, distances, start + entry + by, count)
+    own.length += by
 
 
 @inlined
-def insert(lists: Lists, node: int, newcomer: int, distance: float) -> None:
+def entry_for(lists: Lists, node: int, newcomer: int, distance: float) -> int:
+    """Where another node at this distance belongs in a list."""
+    entry = entries_closer(lists, node, distance)
+    while (
+        distance_at(lists, node, entry) == distance
+        and entry < lists.nodes[node].length
+        and _precedes(lists, member(lists, node, entry), newcomer)
+    ):
+        entry += 1
+    return entry
+
+
+@inlined
+def insert(lists: Lists, node: int, entry: int, newcomer: int, distance: float) -> None:
     """Add a node that is within the radius. The list must then be trimmed."""
-    own, members, distances = lists.nodes[node], lists.members, lists.distances
-    first, length = own.start, own.length
-    at = first + entries_closer(lists, node, distance)
-    if distances[unsigned(at)] == distance:
-        for tie in range(at, first + entries_closer(lists, node, distance * _JUST_OVER)):
-            at += _precedes(lists, members[tie], newcomer) & (distances[tie] == distance)
-    start = first + (length & -LANES)
-    while True:
-        _shift(lists, start, at + 1, first + length + 1, -1)
-        if start == first:
-            break
-        start -= LANES
-    members[unsigned(at)], distances[unsigned(at)] = newcomer, distance
-    own.length = length + 1
+    _shift(lists, node, entry, 1)
+    at = unsigned(lists.nodes[node].start + entry)
+    lists.members[at], lists.distances[at] = newcomer, distance
 
 
 @inlined
@@ -278,11 +279,4 @@ def entry_of(lists: Lists, node: int, other: int) -> int:
 
 @inlined
 def remove(lists: Lists, node: int, entry: int) -> None:
-    own = lists.nodes[node]
-    own.length -= 1
-    start, at, end = own.start, own.start + entry, own.start + own.length
-    while True:
-        _shift(lists, start, at, end, 1)
-        start += LANES
-        if start >= end:
-            break
+    _shift(lists, node, entry + 1, -1)

@@ -133,8 +133,8 @@ def _to_rows(metric: Metric, kind: int, plain: bool, x: Floats, rows: Floats, fo
 @kernel
 def measure(metric: Metric, x: Floats, rows: Floats, found: Found) -> None:
     """Give the found nodes their distances from x, as if all differed from it. `rows` is by node."""
-    for i in range(found.count):  # wait for the rows together, not in turn
-        for j in range(0, len(x) + 7, 8):
+    for i in range(found.count):  # wait for the rows together; the processor itself follows a long one
+        for j in range(0, min(len(x) + 7, LANES), 8):
             prefetch(rows, found.nodes[i] * len(x) + j)
     if metric.kind == EUCLIDEAN and metric.plain:
         _to_rows(metric, EUCLIDEAN, True, x, rows, found)

@@ -27,10 +27,14 @@ from streamlof.engine.jit.lanes import (
 from streamlof.engine.jit.structs import Floats, Ids, Ints, new, struct
 from streamlof.engine.jit.words import (
     HIGHEST_WORD,
+    add_words,
     greater_words,
+    least_word,
     lesser_words,
     only_words,
+    ranks_among,
     splat_word,
+    unless_negative,
     words_at_most,
 )
 from streamlof.engine.neighbours.blocks import NO_LIST, Blocks, blocks_for, nodes_in, snap_node
@@ -141,11 +145,10 @@ def _radius(search: Search, rank: int) -> float:
             nearest = lesser_words(load(search.coarse, start), nearest)
         store(minima, at, nearest)
     nth = HIGHEST_WORD
-    for i in range(size):
-        within = 0
-        for at in range(0, size, LANES):
-            within += count_lanes(words_at_most(load(minima, at), splat_word(minima[i])))
-        nth = min(nth, minima[i] if within >= rank else HIGHEST_WORD)
+    for at in range(0, size, LANES):
+        words = load(minima, at)
+        within = ranks_among(add_words(words, splat_word(1)), minima, size)
+        nth = min(nth, least_word(unless_negative(words, add_words(within, splat_word(-rank)))))
     return radius_of(search.blocks.grid, nth)
 
 
@@ -298,7 +301,7 @@ def find_nearest(
         keep_within(candidates, radius, near)
         if near.count >= fewest or radius == np.inf:
             break
-        # Far rows wrapped round and seemed near. Their true distances give a radius that cannot fail.
+        # Some rows seemed nearer than they are. Their true distances give a radius that cannot fail.
         rank, radius = 0, _nth_distance(candidates, fewest, near.distances)
     if near.count > 2 * target:
         radius = _nth_distance(candidates, target, near.distances)

@@ -5,7 +5,8 @@ import numpy as np
 from streamlof.engine.arrays import ids
 from streamlof.engine.jit.compiler import allocator, inlined, kernel, signed
 from streamlof.engine.jit.structs import Floats
-from streamlof.engine.neighbours.blocks import read_row, take_out
+from streamlof.engine.neighbours.agenda import note_arrival, note_expiry, slot_of, wait, wait_again
+from streamlof.engine.neighbours.blocks import take_out
 from streamlof.engine.neighbours.graph import (
     NONE,
     Graph,
@@ -19,7 +20,7 @@ from streamlof.engine.neighbours.graph import (
     settle,
 )
 from streamlof.engine.neighbours.layout import add_row
-from streamlof.engine.neighbours.lists import distance_at, entry_of, insert, prefetch_lists, remove
+from streamlof.engine.neighbours.lists import distance_at, entry_for, entry_of, insert, prefetch_lists, remove
 from streamlof.engine.neighbours.search import sift_hosts
 
 
@@ -34,11 +35,14 @@ def _join_hosts(graph: Graph, node: int) -> None:
     """Put a new node in the lists of `graph.hosts`."""
     lists, hosts = graph.lists, graph.hosts
     prefetch_lists(lists, hosts.nodes, 0, hosts.count)
+    entries = lists.places
+    for i in range(hosts.count):  # searches overlap in a pass of their own, where no branch is mispredicted
+        entries[i] = entry_for(lists, hosts.nodes[i], node, hosts.distances[i])
     for i in range(hosts.count):
         host, distance = signed(hosts.nodes[i]), hosts.distances[i]
         own = lists.nodes[host]
         if distance <= own.radius:
-            insert(lists, host, node, distance)
+            insert(lists, host, entries[i], node, distance)
             own.touched = min(own.touched, distance)
     for i in range(hosts.count):  # a pass of its own, as reading a list that was just shifted would stall
         publish(graph, hosts.nodes[i])
@@ -46,14 +50,15 @@ def _join_hosts(graph: Graph, node: int) -> None:
 
 @kernel
 def _recount_in_hosts(graph: Graph, node: int) -> None:
-    """Tell the lists that hold a node that it has another count, which may be 0. Nothing need be measured."""
-    read_row(graph.blocks, node, graph.row)
-    sift_hosts(graph.search, graph.row)
+    """Tell those of the search's candidates that hold a node that it has another count, which may be 0."""
     lists, hosts = graph.lists, graph.search.candidates
     prefetch_lists(lists, hosts.nodes, 0, hosts.count)
+    entries = lists.places
+    for i in range(hosts.count):
+        entries[i] = entry_of(lists, hosts.nodes[i], node)
     for i in range(hosts.count):
         host = signed(hosts.nodes[i])
-        own, entry = lists.nodes[host], entry_of(lists, host, node)
+        own, entry = lists.nodes[host], signed(entries[i])
         if entry < own.length:
             own.touched = min(own.touched, distance_at(lists, host, entry))
             if graph.counts[node] == 0:
@@ -70,7 +75,8 @@ def _count_in(graph: Graph, x: Floats, node: int) -> None:
         graph.cores[node] = np.nan
         add_row(graph.blocks, node, x)
     graph.counts[node] += 1
-    graph.arrivals[(graph.oldest + graph.rows) % len(graph.arrivals)] = node
+    graph.arrivals[slot_of(graph.agenda, graph.rows)] = node
+    note_arrival(graph.agenda, node, graph.rows)
     graph.rows += 1
 
 
@@ -95,6 +101,7 @@ def inherit_lists(graph: Graph, old: Graph) -> None:
                 lists.members[at] = renamed[lists.members[at]]
             lists.nodes[renamed[node]] = own
             publish(graph, renamed[node])
+            wait(graph.agenda, lists, renamed[node])
 
 
 @kernel
@@ -102,20 +109,21 @@ def arrive(graph: Graph, x: Floats) -> None:
     node = probe(graph, x)
     if graph.counts[node]:
         _count_in(graph, x, node)
+        sift_hosts(graph.search, x)
         _recount_in_hosts(graph, node)
     else:
         if not graph.hosts_known:
             find_hosts(graph, x, node)
         _count_in(graph, x, node)
         _join_hosts(graph, node)
-        insert(graph.lists, node, node, 0.0)
+        insert(graph.lists, node, 0, node, 0.0)
         publish(graph, node)
+        wait(graph.agenda, graph.lists, node)
     _note_change(graph)
 
 
 @inlined
 def _release(graph: Graph, node: int) -> None:
-    """Free a node. Its row stays readable until the next arrival."""
     take_out(graph.blocks, node)
     link, at = graph.buckets, bucket_of(graph, graph.lists.nodes[node].fingerprint)
     while link[at] != node:
@@ -126,11 +134,12 @@ def _release(graph: Graph, node: int) -> None:
 @kernel
 def expire(graph: Graph) -> None:
     """Drop the oldest row."""
-    node = signed(node_of(graph, 0))
-    graph.oldest = (graph.oldest + 1) % len(graph.arrivals)
+    node, called = signed(node_of(graph, 0)), graph.search.candidates
+    note_expiry(graph.agenda, node, called)
     graph.rows -= 1
     graph.counts[node] -= 1
     if graph.counts[node] == 0:
         _release(graph, node)
     _recount_in_hosts(graph, node)
+    wait_again(graph.agenda, graph.lists, called)
     _note_change(graph)

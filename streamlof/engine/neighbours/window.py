@@ -147,4 +147,4 @@ def graph_bytes(window: Window) -> int:
         return 0
     graph = window.graph
     rows = 8 * len(graph.blocks.rows) + 4 * len(graph.blocks.points)
-    return rows + 12 * len(graph.lists.members) + 192 * len(graph.counts) + 8500
+    return rows + 12 * len(graph.lists.members) + 232 * len(graph.counts) + 8500

@@ -5,10 +5,11 @@ Functions take a node and `own`: 1 for a row of the window, 0 for a new row that
 
 import numpy as np
 
-from streamlof.engine.jit.compiler import inlined, kernel, unsigned
+from streamlof.engine.jit.compiler import inlined, kernel, signed, unsigned
+from streamlof.engine.jit.lanes import LANES, either
 from streamlof.engine.jit.structs import Ids
 from streamlof.engine.neighbours.graph import Graph, has_repeats, settled, span_of
-from streamlof.engine.neighbours.lists import member, prefetch_ahead, prefetch_lists
+from streamlof.engine.neighbours.lists import member, prefetch_lists
 
 HIGHEST_SCORE = 1e200
 
@@ -59,6 +60,18 @@ def mean_reach(graph: Graph, node: int, own: int) -> float:
             settled(graph, member(graph.lists, node, entry))
 
 
+@kernel
+def _work_out(graph: Graph, nodes: Ids, start: int, stop: int) -> None:
+    """Work out ahead the densities that need no search. With no call in the loop, their sums overlap."""
+    prefetch_lists(graph.lists, nodes, start, stop)
+    for i in range(unsigned(start), unsigned(stop)):
+        node = nodes[i]
+        if graph.density_versions[node] != graph.version and not np.isnan(graph.cores[node]):
+            reach = _mean_reach_if_settled(graph, node, 1, graph.lists.nodes[node].span)
+            graph.densities[node] = 1.0 / max(reach, graph.floor)
+            graph.density_versions[node] = either(np.isnan(reach), signed(0), graph.version)
+
+
 @inlined
 def density(graph: Graph, node: int) -> float:
     """The lrd of a row of the window, kept until the graph changes."""
@@ -73,9 +86,8 @@ def all_densities(graph: Graph, nodes: Ids) -> None:
     """Settle these nodes and work out their densities, in the order that suits the cache."""
     for node in nodes:
         settled(graph, node)
-    for i in range(len(nodes)):
-        prefetch_ahead(graph.lists, nodes, i)
-        density(graph, nodes[i])
+    for start in range(0, len(nodes), LANES):
+        _work_out(graph, nodes, start, min(start + LANES, len(nodes)))
 
 
 @kernel
@@ -83,7 +95,7 @@ def neighbour_densities(graph: Graph, node: int, own: int) -> tuple[float, float
     """The sum of lrd over N(p), and the size of N(p)."""
     span, start = neighbourhood(graph, node, own), graph.lists.nodes[node].start
     if not own:
-        prefetch_lists(graph.lists, graph.lists.members, start, start + span)
+        _work_out(graph, graph.lists.members, start, start + span)
     total = rows = 0.0
     for entry in range(span):
         weight = rows_at(graph, node, own, entry)
