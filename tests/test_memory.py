@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from generated import DETECTORS, MAIN_DETECTORS
 
-from streamlof import LocalOutlierFactor, PerKey, StreamLOF, warm_up
+from streamlof import LocalOutlierFactor, Monitor, PerKey, StreamLOF, load, warm_up
 
 ROWS = 4000
 ONE_NUMBER_A_ROW = 8 * ROWS
@@ -87,3 +87,19 @@ def test_a_young_key_takes_under_three_times_the_bytes_of_its_numbers(detector):
     model.clone().detect_many(X)
     learnt, saved = held_after(lambda: model.detect_many(X), model.save)
     assert max(learnt, saved) < 3 * X[:, 1:].nbytes
+
+
+def test_watching_a_young_key_takes_about_as_much_again_as_its_model():
+    keys, rows = 500, 20
+    X = np.column_stack(
+        [np.arange(keys * rows) % keys, np.random.default_rng(3).normal(size=(keys * rows, 10))]
+    )
+    model = PerKey(StreamLOF(), 0, fallback=False)
+    monitor, loaded = Monitor(model.clone()), []
+    load(monitor.clone().save()).detect_many(X)
+    (alone,) = held_after(lambda: model.detect_many(X))
+    watched = held_after(lambda: monitor.detect_many(X), monitor.save, lambda: monitor.tune(sensitivity=0.6))
+    snapshot = monitor.save()
+    watched += held_after(lambda: loaded.append(load(snapshot)))
+    assert max(watched) < 2.3 * alone
+    assert len(snapshot) < 2.3 * len(model.save())

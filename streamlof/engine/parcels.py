@@ -1,11 +1,12 @@
 """Several arrays in one allocation, less the words that repeat the one a record earlier.
 
-Each array is its length, then for every 64 words a mask of those that are new, and those words.
+Each array is its length, then for every 64 words a mask of those that differ, and the bits in which they do.
 """
 
 import numpy as np
 
-from streamlof.engine.jit.compiler import allocator
+from streamlof.engine.jit.compiler import allocator, signed, unsigned
+from streamlof.engine.jit.lanes import first_lane, move
 from streamlof.engine.jit.structs import Floats, Ints, new, recast, struct
 
 _MASK_BITS = 64
@@ -27,29 +28,40 @@ def new_parcel(words: Ints) -> Parcel:
 @allocator
 def add(parcel: Parcel, array: Floats, record: int) -> None:
     """Append an array whose records have this many words. It needs room for twice its length, plus 1."""
-    source, words, at = recast(array, parcel.words), parcel.words, parcel.at + 1
-    words[parcel.at] = len(source)
+    source, words, at = recast(array, parcel.words), parcel.words, unsigned(parcel.at + 1)
+    words[parcel.at], changes = len(source), np.empty_like(source)
+    move(source, 0, changes, 0, min(record, len(source)))
+    for i in range(unsigned(record), unsigned(len(source))):
+        changes[i] = source[i] ^ source[i - unsigned(record)]
     for start in range(0, len(source), _MASK_BITS):
-        mask_at, at, mask = at, at + 1, 0
-        for i in range(start, min(start + _MASK_BITS, len(source))):
-            is_new = source[i] != (source[i - record] if i >= record else 0)
-            words[at] = source[i]
-            at, mask = at + is_new, mask | is_new << (i - start)
-        words[mask_at] = mask
+        mask = 0
+        for i in range(unsigned(min(_MASK_BITS, len(source) - start))):
+            mask |= signed(changes[unsigned(start) + i] != 0) << signed(i)
+        words[at], at = mask, at + unsigned(1)
+        while mask:
+            words[at], at, mask = (
+                changes[unsigned(start + first_lane(mask))],
+                at + unsigned(1),
+                mask & (mask - 1),
+            )
     parcel.at = at
 
 
 @allocator
 def take(parcel: Parcel, record: int) -> Floats:
     """The next array, in the order of `add`."""
-    words, at = parcel.words, parcel.at + 1
-    array = np.empty(words[parcel.at])
+    words, at = parcel.words, unsigned(parcel.at + 1)
+    array = np.zeros(words[parcel.at])
     target = recast(array, words)
     for start in range(0, len(target), _MASK_BITS):
-        mask, at = words[at], at + 1
-        for i in range(start, min(start + _MASK_BITS, len(target))):
-            is_new = mask >> (i - start) & 1
-            target[i] = words[at] if is_new else target[i - record] if i >= record else 0
-            at += is_new
+        mask, at = words[at], at + unsigned(1)
+        while mask:
+            target[unsigned(start + first_lane(mask))], at, mask = (
+                words[at],
+                at + unsigned(1),
+                mask & (mask - 1),
+            )
+    for i in range(unsigned(record), unsigned(len(target))):
+        target[i] ^= target[i - unsigned(record)]
     parcel.at = at
     return array

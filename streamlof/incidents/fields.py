@@ -13,7 +13,7 @@ from streamlof.fields.layout import Layout
 from streamlof.incidents import verdicts
 from streamlof.incidents.book import Closed, id_of, serial_of
 from streamlof.incidents.describe import describe
-from streamlof.incidents.keys import KeyWatch, Name, Pauses
+from streamlof.incidents.keys import KeyWatch, Name, Pauses, shared_names
 from streamlof.incidents.notices import Event, Incident, Key, Notice, Verdict
 from streamlof.incidents.silences import Silences
 from streamlof.incidents.watcher import Judging, News, Watcher
@@ -73,10 +73,11 @@ class FieldWatcher(Watcher):
         table = stream.tables[0]
         for entry in table.entries.values() if stream.plan.keyings else [table.common]:
             watch = entry.parts and entry.parts[self.slot]
-            if watch and watch.is_used and not self.silences.is_seated(watch):
+            if watch and (watch.seat or watch.is_used) and not self.silences.is_seated(watch):
                 self._seat(stream, entry)
                 if watch.incidents["open"].any():
                     self._troubled.add(watch)
+                watch.rest()
 
     def _see_off(self, watch: KeyWatch, now: float) -> News:
         if not self.silences.is_seated(watch):
@@ -169,16 +170,19 @@ class FieldWatcher(Watcher):
         self._layout = layout
         self.post.set_columns(kinds, ignored)
 
-    def _refit_fields(self, watch: KeyWatch, work: Work, row: int) -> News:
+    def _refit_fields(self, watch: KeyWatch, work: Work, row: int, is_new: bool) -> News:
         """Lose the fields that the stream has lost, and add those that have a value for the first time."""
-        by_id, held = work.layout.by_id, watch.fields["column"].tolist()
+        by_id, held = work.layout.by_id, [] if is_new else watch.fields["column"].tolist()
         lost = [at for at, column in enumerate(held) if at != state.SCORE and column not in by_id]
         news = self._cut_short(watch, watch.incidents_of(lost), "its field is gone") if lost else []
         values, known = work.job.values[row].tolist(), set(held)
         new = [f for f, _ in work.layout.features if f.id not in known and not math.isnan(values[f.column])]
-        watch.change_fields(lost, [field.id for field in new])
+        if is_new:
+            watch.start_with(tuple(field.id for field in new))
+        else:
+            watch.change_fields(lost, [field.id for field in new])
         kept = [name for at, name in enumerate(watch.names) if at not in lost]
-        watch.names = kept + [Name(field.label, field.role == "log") for field in new]
+        watch.names = shared_names((*kept, *(Name(field.label, field.role == "log") for field in new)))
         return news
 
     def _help(self, stream: "Stream", work: Work, row: int, why: int) -> News:
@@ -186,17 +190,19 @@ class FieldWatcher(Watcher):
         if job.runs[row] < 0:
             return self.silences.pass_time(job.clocks[row].item())
         entry = job.entries[job.runs[row]]
-        watch, time = entry.parts[self.slot], job.times[row].item()
+        watch, time, news = entry.parts[self.slot], job.times[row].item(), []
         if why == step.NEWS:
-            return self._tell(watch)
-        if why == step.SILENCE:
-            return self.silences.hear(watch, time, job.clocks[row].item())
-        if why == step.NEEDS_MEMORY:
+            news = self._tell(watch)
+        elif why == step.SILENCE:
+            news = self.silences.hear(watch, time, job.clocks[row].item())
+        elif why == step.NEEDS_MEMORY:
             watch.add_memory(self.zone.local(time))
-            return []
-        if not watch.seat:
-            self._seat(stream, entry)
-        return self._refit_fields(watch, work, row)
+        elif watch.seat:
+            news = self._refit_fields(watch, work, row, False)
+        else:
+            news = self._refit_fields(self._seat(stream, entry), work, row, True)
+        watch.rest()
+        return news
 
     def watch(self, stream: "Stream", work: Work, muted: np.ndarray | None) -> list[Notice]:
         if work.layout is not self._layout:

@@ -1,5 +1,7 @@
 """One key's watchers with what Python keeps beside them, and their stored form."""
 
+import functools
+import math
 from typing import NamedTuple
 
 import msgspec
@@ -15,6 +17,12 @@ class Name(NamedTuple):
 
     label: str | int
     is_log: bool = False
+
+
+@functools.lru_cache(256)
+def shared_names(names: tuple[Name, ...]) -> tuple[Name, ...]:
+    """Most keys have the same fields, and keep one copy of their names."""
+    return names
 
 
 class Silence(NamedTuple):
@@ -41,11 +49,22 @@ class KeyWatch(CompiledWatch):
         super().__init__(section)
         self.name: Key = None  # as users know the key,
         self.text = ""  # and as its table does
-        self.names = msgspec.convert(section["names"], list[Name]) if section else [Name("")]
+        self.names = shared_names(
+            msgspec.convert(section["names"], tuple[Name, ...]) if section else (Name(""),)
+        )
         self.pauses = msgspec.convert(section["pauses"], Pauses) if section else Pauses()
-        require(len(self.names) == len(self.fields), "names of watched fields")
+        require(
+            not section or (self.is_used and len(self.names) == len(self.fields)), "names of watched fields"
+        )
         require(bool(self.pauses.open) == bool(self.key["silent"].item()), "silence")
         require(not self.pauses.open or self.pauses.open.gap > 0, "silence")
+        self.rest()
+
+    @property
+    def is_used(self) -> bool:
+        return len(self.names) > 1 or self.key["heard"].item() > -math.inf
 
     def section(self) -> Section:
-        return super().section() | {"names": self.names, "pauses": self.pauses} if self.is_used else {}
+        section = super().section() | {"names": self.names, "pauses": self.pauses} if self.is_used else {}
+        self.rest()
+        return section

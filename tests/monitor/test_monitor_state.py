@@ -137,3 +137,17 @@ def test_state_is_bounded_whatever_the_rate():
             run(plant(5_000, part), times(5_000, 5_000 * part, step), monitor)
             sizes.append(len(monitor.save()))
         assert sizes[2] < sizes[0] + 1_000 < 100_000
+
+
+def test_keys_that_have_sent_only_empty_rows_go_on_after_a_retuning():
+    empty = [{"pump": f"p{number}"} for number in range(40)]
+    rows = [{"pump": f"p{i % 40}", "flow": float(i % 7)} for i in range(2_000)]
+    retuned, plain = (Monitor(PerKey(StreamLOF(), key="pump"), sensitivity) for sensitivity in (0.4, 0.5))
+    for monitor in retuned, plain:
+        monitor.learn_many(empty)
+        monitor.tune(sensitivity=0.5)
+        monitor.learn_many(rows, t=MONDAY + np.arange(len(rows)))
+    assert [(notice.event, notice.incident.cause) for notice in retuned.tick(MONDAY + DAY)] == [
+        ("opened", "silent")
+    ]
+    assert len(plain.tick(MONDAY + DAY)) == 1 and retuned.save() == plain.save()

@@ -57,9 +57,9 @@ def struct(declared: type[Declared]) -> type[Declared]:
     return _StructType(declared.__name__, fields)
 
 
-def records(dtype: np.dtype) -> Any:
+def records(dtype: np.dtype, dimensions: int = 1) -> Any:
     """The numba type of an array of records."""
-    return from_dtype(dtype)[::1]
+    return types.Array(from_dtype(dtype), dimensions, "C")
 
 
 register_model(_StructType)(models.StructRefModel)
@@ -132,24 +132,39 @@ def borrow(_: Any, declared: Any, address: Any) -> Any:
     return kind(declared, types.int64), lower
 
 
+def _view(context: Any, builder: Any, old: Any, kind: Any, shape: list[Any]) -> Any:
+    target = context.make_array(kind)(context, builder)
+    strides = [old.itemsize.type(context.get_abi_sizeof(context.get_data_type(kind.dtype)))]
+    for length in shape[:0:-1]:
+        strides.insert(0, builder.mul(strides[0], length))
+    data = builder.bitcast(old.data, target.data.type)
+    context.populate_array(
+        target, data=data, shape=shape, strides=strides, itemsize=strides[-1], meminfo=old.meminfo
+    )
+    return imputils.impl_ret_borrowed(context, builder, kind, target._getvalue())
+
+
 @intrinsic
 def recast(_: Any, source: Any, like: Any) -> Any:
-    """A flat array's memory as an array of another's type. numba's `view` is slow to compile, and strict."""
+    """An array's memory as a flat array of another's type. numba's `view` is slow to compile, and strict."""
 
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        old, target = (
-            context.make_array(source)(context, builder, args[0]),
-            context.make_array(like)(context, builder),
-        )
+        old = context.make_array(source)(context, builder, args[0])
         size = old.itemsize.type(context.get_abi_sizeof(context.get_data_type(like.dtype)))
-        count = builder.udiv(builder.mul(old.nitems, old.itemsize), size)
-        data = builder.bitcast(old.data, target.data.type)
-        context.populate_array(
-            target, data=data, shape=[count], strides=[size], itemsize=size, meminfo=old.meminfo
-        )
-        return imputils.impl_ret_borrowed(context, builder, like, target._getvalue())
+        return _view(context, builder, old, like, [builder.udiv(builder.mul(old.nitems, old.itemsize), size)])
 
     return like(source, like), lower
+
+
+@intrinsic
+def reshape(_: Any, source: Any, like: Any, shape: Any) -> Any:
+    """The same with a shape, which must fit."""
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        old = context.make_array(source)(context, builder, args[0])
+        return _view(context, builder, old, like, cgutils.unpack_tuple(builder, args[2]))
+
+    return like(source, like, types.UniTuple(types.int64, like.ndim)), lower
 
 
 @intrinsic

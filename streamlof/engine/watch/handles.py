@@ -1,12 +1,14 @@
 """Python's side of one key's watchers. Kernels check no bounds, so all that reaches them is checked here."""
 
+import functools
+import itertools
 import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from streamlof.engine.watch import state, tuning
+from streamlof.engine.watch import packing, state, tuning
 from streamlof.engine.watch.drift import STILL
 from streamlof.engine.watch.routine import CELLS
 
@@ -58,6 +60,26 @@ def _filled(name: str, shape: tuple[int, ...], start: bytes = b"") -> np.ndarray
     return array
 
 
+_PACKED = tuple(_BLANKS)[1:]
+_NO_MEMORY = tuple(_filled(name, _shapes(1, False, 0)[name]) for name in ("trends", "bands", "cells"))
+
+
+@functools.lru_cache(256)
+def _some_fields(name: str, kept: bytes) -> np.dtype:
+    dtype = _BLANKS[name].dtype
+    return np.dtype([(field, dtype[field]) for field in itertools.compress(dtype.names or (), kept)])
+
+
+def _less_blanks(name: str, array: np.ndarray) -> np.ndarray:
+    """Without the fields that are blank in every record, as most of a young key's are."""
+    if not array.size:
+        return np.zeros(0)
+    words = array.view(np.int64).reshape(len(array), -1)
+    kept = (words != _BLANKS[name].reshape(1).view(np.int64)).any(axis=0)
+    kept[0] = True  # so that the records can still be counted
+    return words.compress(kept, axis=1).reshape(-1).view(_some_fields(name, kept.tobytes()))
+
+
 def _restored(name: str, shape: tuple[int, ...], stored: np.ndarray) -> np.ndarray:
     """By name, with the blank's value for what was not stored."""
     if not isinstance(stored, np.ndarray) or stored.size != math.prod(shape):
@@ -70,10 +92,19 @@ def _restored(name: str, shape: tuple[int, ...], stored: np.ndarray) -> np.ndarr
     return array
 
 
-class CompiledWatch:
-    """The arrays of `state.Watch`, under the same names."""
+@functools.lru_cache(16)
+def _blank_parcel(columns: tuple[int, ...]) -> np.ndarray:
+    handle, _ = packing.new_watch.call(_filled("key", (1,)))
+    arrays = {name: _filled(name, shape) for name, shape in _shapes(1 + len(columns), False, 0).items()}
+    arrays["fields"]["column"][1:] = columns
+    packing.bind.call(handle, *(arrays[name] for name in _PACKED))
+    return packing.pack_if_young.call(handle)
 
-    __slots__ = ("_handle", "address", "seat", *_BLANKS)
+
+class CompiledWatch:
+    """The arrays of `state.Watch`, under the same names. Reading any but `key` unpacks them until `rest`."""
+
+    __slots__ = ("_handle", "_is_held", "address", "seat", *_BLANKS)
     key: np.ndarray
     incidents: np.ndarray
     fields: np.ndarray
@@ -84,18 +115,38 @@ class CompiledWatch:
     cells: np.ndarray
 
     def __init__(self, section: Mapping[str, Any] | None = None) -> None:
-        self.seat = 0  # none
-        self._handle, self.address = state.new_watch.call()
+        self.seat, self._is_held = 0, bool(section)  # seat 0 is none
+        self.key = _restored("key", (1,), section["key"]) if section else _filled("key", (1,))
+        self._handle, self.address = packing.new_watch.call(self.key)
         if not section:
-            for name, shape in _shapes(1, False, 0).items():
-                setattr(self, name, _filled(name, shape))
-        else:
-            fields = len(section["fields"])
-            shapes = _shapes(fields, len(section["trends"]) > 0, len(section["cells"]) // (2 * fields))
-            for name, shape in shapes.items():
-                setattr(self, name, _restored(name, shape, section[name]))
-            self._check()
-        self.take_seat(0)
+            self.start_with(())
+            return
+        fields = len(section["fields"])
+        shapes = _shapes(fields, len(section["trends"]) > 0, len(section["cells"]) // (2 * fields))
+        for name in _PACKED:
+            setattr(self, name, _restored(name, shapes[name], section[name]))
+        self._check()
+        self._bind()
+
+    def __getattr__(self, name: str) -> np.ndarray:
+        if name not in _PACKED:
+            raise AttributeError(name)
+        for each, array in zip(_PACKED, packing.young_arrays.call(self._handle) + _NO_MEMORY, strict=True):
+            setattr(self, each, array)
+        self._is_held = True
+        return getattr(self, name)
+
+    def start_with(self, columns: tuple[int, ...]) -> None:
+        """Give a watch that has seen nothing the fields with these column ids."""
+        self.rest()
+        packing.bind_parcel.call(self._handle, _blank_parcel(columns), 1 + len(columns))
+
+    def rest(self) -> None:
+        """Let a young key's arrays go. Any that the caller still holds are then mere copies."""
+        if self._is_held and len(packing.pack_if_young.call(self._handle)):
+            self._is_held = False
+            for name in _PACKED:
+                delattr(self, name)
 
     def _check(self) -> None:
         def within(values: np.ndarray, stop: int) -> bool:
@@ -119,15 +170,17 @@ class CompiledWatch:
             raise ValueError("impossible counters of a watcher")
 
     def section(self) -> dict[str, Any]:
-        return {name: getattr(self, name).reshape(-1) for name in _BLANKS}
-
-    @property
-    def is_used(self) -> bool:
-        return len(self.fields) > 1 or self.key["heard"].item() > -math.inf
+        arrays = {name: getattr(self, name).reshape(-1) for name in _BLANKS}
+        return (
+            arrays if len(self.trends) else {name: _less_blanks(name, flat) for name, flat in arrays.items()}
+        )
 
     def take_seat(self, seat: int) -> None:
         self.seat = seat
-        state.bind.call(self._handle, seat, *(getattr(self, name) for name in _BLANKS))
+        packing.set_seat.call(self._handle, seat)
+
+    def _bind(self) -> None:
+        packing.bind.call(self._handle, *(getattr(self, name) for name in _PACKED))
 
     def _resize(self, fields: int, mature: bool, cells: int) -> None:
         for name, shape in _shapes(fields, mature, cells).items():
@@ -139,7 +192,7 @@ class CompiledWatch:
             else:
                 setattr(self, name, _filled(name, shape))
                 getattr(self, name)[: len(old), : old.shape[1]] = old
-        self.take_seat(self.seat)
+        self._bind()
 
     def change_fields(self, lost: Sequence[int], columns: Sequence[int]) -> None:
         """Lose the fields at some places, and add those with these column ids."""

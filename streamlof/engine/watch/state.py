@@ -1,12 +1,10 @@
-"""What is kept of one key. Python owns the arrays and grows them; kernels only change their contents."""
+"""What is kept of one key. Python grows the arrays; kernels change their contents, and pack them."""
 
 from typing import Annotated, Any
 
 import numpy as np
-from numba import from_dtype, types
 
-from streamlof.engine.jit.compiler import entry
-from streamlof.engine.jit.structs import Ints, address_of, new, struct
+from streamlof.engine.jit.structs import Ints, records, struct
 
 # The views of a field. The running means among them can hold an incident open.
 VALUE, JUMP, LEVEL, SPREAD, DAY, WEEK = range(6)
@@ -62,21 +60,21 @@ KEY = _layout(
 )
 
 
-Side = Annotated[Any, from_dtype(SIDE)]
-Field = Annotated[Any, from_dtype(FIELD)]
-Habit = Annotated[Any, from_dtype(HABIT)]
-Trend = Annotated[Any, from_dtype(TREND)]
-Incident = Annotated[Any, from_dtype(INCIDENT)]
-Key = Annotated[Any, from_dtype(KEY)]
-Keys = Annotated[Any, from_dtype(KEY)[::1]]
-Fields = Annotated[Any, from_dtype(FIELD)[::1]]
-Incidents = Annotated[Any, from_dtype(INCIDENT)[::1]]
-Habits = Annotated[Any, from_dtype(HABIT)[:, ::1]]
-Bands = Annotated[Any, from_dtype(BAND)[:, ::1]]
-Trends = Annotated[Any, from_dtype(TREND)[:, ::1]]
-Sides = Annotated[Any, from_dtype(SIDE)[:, :, ::1]]
-Truths = Annotated[Any, types.boolean[::1]]
-Cells = Annotated[Any, types.float64[:, :, ::1]]
+Side = Annotated[Any, records(SIDE).dtype]
+Field = Annotated[Any, records(FIELD).dtype]
+Habit = Annotated[Any, records(HABIT).dtype]
+Trend = Annotated[Any, records(TREND).dtype]
+Incident = Annotated[Any, records(INCIDENT).dtype]
+Key = Annotated[Any, records(KEY).dtype]
+Keys = Annotated[Any, records(KEY)]
+Fields = Annotated[Any, records(FIELD)]
+Incidents = Annotated[Any, records(INCIDENT)]
+Habits = Annotated[Any, records(HABIT, 2)]
+Bands = Annotated[Any, records(BAND, 2)]
+Trends = Annotated[Any, records(TREND, 2)]
+Sides = Annotated[Any, records(SIDE, 3)]
+Truths = Annotated[Any, records(np.dtype(bool))]
+Cells = Annotated[Any, records(np.dtype(float), 3)]
 
 
 @struct
@@ -92,27 +90,4 @@ class Watch:
     seat: int  # among the deadlines; 0 until Python has met the key
     layout: int  # the job's layout for which `numbers` holds
     numbers: Ints  # each field's column in a job
-
-
-@entry
-def new_watch() -> tuple[Watch, int]:
-    watch = new(Watch)
-    return watch, address_of(watch)
-
-
-@entry
-def bind(
-    watch: Watch,
-    seat: int,
-    key: Keys,
-    incidents: Incidents,
-    fields: Fields,
-    sides: Sides,
-    habits: Habits,
-    trends: Trends,
-    bands: Bands,
-    cells: Cells,
-) -> None:
-    watch.layout, watch.numbers = -1, np.zeros(len(fields), np.int64)
-    watch.seat, watch.key, watch.incidents, watch.fields = seat, key, incidents, fields
-    watch.sides, watch.habits, watch.trends, watch.bands, watch.cells = sides, habits, trends, bands, cells
+    packed: Ints  # unless empty, it stands for every array from `incidents` to `cells`; see `packing.py`

@@ -7,6 +7,7 @@ from streamlof.engine.jit.structs import Floats, borrow
 from streamlof.engine.job import SOUND, Job, part_of
 from streamlof.engine.watch import tuning
 from streamlof.engine.watch.habits import allowance, learn_gap
+from streamlof.engine.watch.packing import is_young, pack, unpack
 from streamlof.engine.watch.post import EARLIEST, HEARD, UNWATCHED, Shared
 from streamlof.engine.watch.routine import needs_cells
 from streamlof.engine.watch.row import watch_row
@@ -108,17 +109,21 @@ def _run(
             continue
         watch = borrow(Watch, part_of(job, job.runs[row], slot))
         local, is_muted = time + offsets[row] if len(offsets) else time, len(muted) > 0 and muted[row]
-        need = _need_of(watch, job, shared, row, local, row == heard)
-        if need != DONE:
-            return STOPS * row + need
-        if clock > -math.inf:
-            _hear(watch, shared, clock if math.isnan(time) else time, clock, is_muted)
-        now = watch.key[0].time if clock > -math.inf else float(rows_before + row)
-        has_news = not is_muted and watch_row(watch, job, shared, row, now, local)
-        for incident in watch.incidents:
-            inside[row] |= incident.open > 0
-        if has_news:
-            return STOPS * row + NEWS
+        was_packed = len(watch.packed) > 0
+        if was_packed:
+            unpack(watch)
+        why = _need_of(watch, job, shared, row, local, row == heard)
+        if why == DONE:
+            if clock > -math.inf:
+                _hear(watch, shared, clock if math.isnan(time) else time, clock, is_muted)
+            now = watch.key[0].time if clock > -math.inf else float(rows_before + row)
+            why = NEWS if not is_muted and watch_row(watch, job, shared, row, now, local) else DONE
+            for incident in watch.incidents:
+                inside[row] |= incident.open > 0
+        if was_packed and is_young(watch):
+            pack(watch)
+        if why != DONE:
+            return STOPS * row + why
     return DONE
 
 
