@@ -62,6 +62,23 @@ def records(dtype: np.dtype, dimensions: int = 1) -> Any:
     return types.Array(from_dtype(dtype), dimensions, "C")
 
 
+def leading(dtype: np.dtype) -> Callable[[Any], Any]:
+    """A function for kernels that gives, in place, the record of this type with which a longer one begins."""
+    part = from_dtype(dtype)
+
+    @intrinsic
+    def start_of(_: Any, record: Any) -> Any:
+        if record.members[: len(part.members)] != part.members:
+            return None  # numba then refuses to compile the caller
+
+        def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            return builder.bitcast(args[0], context.get_value_type(part))
+
+        return part(record), lower
+
+    return start_of
+
+
 register_model(_StructType)(models.StructRefModel)
 structref.define_boxing(_StructType, Handle)
 
