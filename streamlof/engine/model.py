@@ -14,6 +14,7 @@ from streamlof.engine.jit.structs import Floats, Ints, records, struct
 from streamlof.engine.neighbours.metric import NO_CAP
 from streamlof.engine.neighbours.ring import Ring
 from streamlof.engine.neighbours.window import Window, rearrange_window, reweigh, typical_value
+from streamlof.engine.views import COURSE
 
 FIXED_K, NATURAL, GUARDED = range(3)
 
@@ -51,12 +52,9 @@ Column = Annotated[Any, records(COLUMN).dtype]
 # What StreamLOF knows of a number's course in time; see `guarded/shape.py`.
 VIEW = np.dtype(
     [
-        ("readings", "i8"),
+        *COURSE.descr,
         ("last", "f8"),
         ("second_last", "f8"),
-        ("taken", "f8"),  # the last reading, clipped if it was wild
-        ("level", "f8"),  # the mean of the latest readings
-        ("roughness", "f8"),  # and of the steps between them
         ("mean", "f8"),  # over the whole memory, like the rest
         ("variance", "f8"),
         ("step_square", "f8"),

@@ -12,6 +12,7 @@ from streamlof.engine.guarded import recipe
 from streamlof.engine.jit.compiler import allocator, inlined, kernel
 from streamlof.engine.model import VIEW, Model, View, is_ready
 from streamlof.engine.neighbours.metric import NEAREST, NO_CAP
+from streamlof.engine.views import advance, course_of, next_course
 
 
 @inlined
@@ -28,9 +29,13 @@ def resolution(model: Model, index: int) -> float:
 
 
 @inlined
+def _limit(deviation: float) -> float:
+    return recipe.GLITCH * deviation if deviation > NEAREST else np.inf
+
+
+@inlined
 def _clipped(gap: float, deviation: float) -> float:
-    limit = recipe.GLITCH * deviation
-    return min(max(gap, -limit), limit) if deviation > NEAREST else gap
+    return min(max(gap, -_limit(deviation)), _limit(deviation))
 
 
 @inlined
@@ -51,13 +56,11 @@ def _usual_step(view: View, least: float) -> float:
 @inlined
 def _taken(view: View, value: float, least: float) -> tuple[float, float, float]:
     """A reading as the views take it, and the level and the roughness with it."""
-    gap, step = value - view.level, abs(value - view.taken)
+    reach = most_step = np.inf
     if view.readings >= recipe.READY:
-        clipped = _clipped(gap, max(math.sqrt(view.variance), least))
-        value, gap = value if clipped == gap else view.level + clipped, clipped
-        step = _clipped(abs(value - view.taken), _usual_step(view, least))
-    rate = max(recipe.RATE, 1 / (view.readings + 1))
-    return value, view.level + rate * gap, view.roughness + rate * (step - view.roughness)
+        reach, most_step = _limit(max(math.sqrt(view.variance), least)), _limit(_usual_step(view, least))
+    low, high = view.level - reach, view.level + reach
+    return next_course(course_of(view), value, low, high, most_step, recipe.RATE, recipe.RATE)
 
 
 @inlined
@@ -112,14 +115,14 @@ def look(model: Model) -> None:
 @inlined
 def _learn_reading(view: View, value: float, named: float, memory: int) -> None:
     if view.readings == 0:
-        view.last = view.taken = view.level = view.mean = value
+        view.last = view.taken = view.mean = value
     value, least = _denoised(view, value), _resolution(view, named)
-    taken, view.level, view.roughness = _taken(view, value, least)
-    view.readings += 1
-    rate, gap = 1 / min(view.readings, memory), taken - view.mean
+    before = view.taken
+    advance(course_of(view), *_taken(view, value, least))
+    rate, gap = 1 / min(view.readings, memory), view.taken - view.mean
     view.mean += rate * gap
     view.variance += rate * (gap * gap - view.variance)
-    view.step_square += rate * ((taken - view.taken) ** 2 - view.step_square)
+    view.step_square += rate * ((view.taken - before) ** 2 - view.step_square)
     of_level, of_roughness = view.level - view.mean, view.roughness - view.usual_roughness
     if view.readings > recipe.SETTLED:
         deviations = _deviations(view, least)
@@ -132,7 +135,7 @@ def _learn_reading(view: View, value: float, named: float, memory: int) -> None:
         step = abs(value - view.last)
         view.least_step = min(step, view.least_step * (1 + recipe.RATE)) if view.least_step else step
         view.moves += 1
-    view.second_last, view.last, view.taken = view.last, value, taken
+    view.second_last, view.last = view.last, value
 
 
 @allocator

@@ -3,6 +3,7 @@
 import math
 
 from streamlof.engine.jit.compiler import inlined, kernel
+from streamlof.engine.views import advance, course_of, next_course
 from streamlof.engine.watch import tuning
 from streamlof.engine.watch.envelope import hold_line, is_known, note, signed_for
 from streamlof.engine.watch.routine import NO_CELL, doubt_of
@@ -16,7 +17,7 @@ _BOTH = 3
 def mean_of(field: Field, view: int) -> float:
     if view == LEVEL:
         return field.level
-    return field.spread if view == SPREAD else field.day if view == DAY else field.week
+    return field.roughness if view == SPREAD else field.day if view == DAY else field.week
 
 
 @inlined
@@ -26,16 +27,16 @@ def _bulk(watch: Watch, at: int) -> float:
 
 
 @inlined
-def _clipped(watch: Watch, at: int, value: float) -> float:
-    """The value as running means take it, so that a spike is no shift and leaves no long wake."""
+def _bounds(watch: Watch, at: int) -> tuple[float, float]:
+    """Where running means cut a value, so that a spike is no shift and leaves no long wake."""
     up, down = watch.sides[at, VALUE, UP], watch.sides[at, VALUE, DOWN]
     if not is_known(up) or up.unit == 0 or down.unit == 0:
-        return value
+        return -math.inf, math.inf
     high, low = up.record + tuning.CLIP * up.unit, down.record + tuning.CLIP * down.unit
     bulk = _bulk(watch, at)
     if bulk > 0:
         high, low = min(high, up.usual + bulk), min(low, down.usual + bulk)
-    return min(max(value, -low), high)
+    return -low, high
 
 
 @inlined
@@ -79,7 +80,7 @@ def _judge(watch: Watch, at: int, view: int, value: float, excused: int, bar: fl
     field = watch.fields[at]
     for way in range(2):
         side, signed = watch.sides[at, view, way], signed_for(way, value)
-        if learns and (view == VALUE or field.rows > tuning.LEVEL_ROWS):  # a mean of a few rows is wild
+        if learns and (view == VALUE or field.readings > tuning.LEVEL_ROWS):  # a mean of a few rows is wild
             note(side, signed)
         novelty = 0.0
         if signed > side.record and side.unit > 0 and is_known(side) and not excused >> way & 1:
@@ -116,28 +117,27 @@ def judge_reading(
 ) -> float:
     """Leave the reading's novelty in its field. Return the value as the running means took it."""
     field = watch.fields[at]
-    field.rows += 1
-    if field.rows == 1:
-        field.level = field.taken = value
-    taken = _clipped(watch, at, value)
-    field.jump, step = value - field.level, abs(taken - field.taken)
-    field.level += (taken - field.level) / min(field.rows, tuning.LEVEL_ROWS)
-    field.spread += (step - field.spread) / min(field.rows, tuning.SPREAD_ROWS)
-    field.last, field.taken = value, taken
+    course, (low, high) = course_of(field), _bounds(watch, at)
+    taken, level, roughness = next_course(
+        course, value, low, high, math.inf, 1 / tuning.LEVEL_ROWS, 1 / tuning.SPREAD_ROWS
+    )
+    field.jump, step = (value - field.level, abs(taken - field.taken)) if field.readings else (0.0, 0.0)
+    field.last = value
+    advance(course, taken, level, roughness)
     if learns and not field.held:
-        field.noise += (step - field.noise) / min(field.rows, tuning.BLOCK * tuning.USUAL_BLOCKS)
+        field.noise += (step - field.noise) / min(field.readings, tuning.BLOCK * tuning.USUAL_BLOCKS)
 
     always, by_routine = _excused_sides(watch, at, value, cell, ignored)
     field.wake = tuning.WAKE_ROWS if field.held or field.calm else max(field.wake - 1, 0)
     wake = 1 << field.calm_side if field.calm else 0
     _judge(watch, at, VALUE, value, always | by_routine, bar, learns)
     _judge(watch, at, LEVEL, field.level, always | by_routine | wake, bar, learns)
-    field.sudden = abs(field.jump) > tuning.SUDDEN * field.spread
+    field.sudden = abs(field.jump) > tuning.SUDDEN * field.roughness
     if at == SCORE:
         return taken
     is_calm = field.calm > 0 or abs(field.jump) < field.pardon_jump
     _judge(watch, at, JUMP, field.jump, _BOTH if is_calm else ignored, bar, learns)
-    _judge(watch, at, SPREAD, field.spread, _BOTH if is_calm else 1 << DOWN, bar, learns)
+    _judge(watch, at, SPREAD, field.roughness, _BOTH if is_calm else 1 << DOWN, bar, learns)
     if cell != NO_CELL:
         up, down = watch.bands[at, UP], watch.bands[at, DOWN]
         most = max(_bulk(watch, at), abs(up.day + down.day), abs(up.day - field.level))

@@ -37,7 +37,7 @@ def _learn(watch: Watch, at: int, taken: float, cell: int) -> None:
     if field.held:
         return
     field.burden = max(field.burden - tuning.FORGIVING, 0.0)
-    if field.rows % tuning.BLOCK == 0:
+    if field.readings % tuning.BLOCK == 0:
         close_block(watch, at)
     if had_false_start(watch, at):
         relearn(watch, at)

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 import numpy as np
 
 from streamlof.engine.jit.structs import Ints, records, struct
+from streamlof.engine.views import COURSE
 
 # The views of a field. The running means among them can hold an incident open.
 VALUE, JUMP, LEVEL, SPREAD, DAY, WEEK = range(6)
@@ -19,8 +20,9 @@ REPEATS, ABSENCES = 0, 1
 BY_ROWS, BY_DAYS = 0, 1
 
 
-def _layout(ints: str, floats: str) -> np.dtype:
-    return np.dtype([(name, "<i8") for name in ints.split()] + [(name, "<f8") for name in floats.split()])
+def _layout(ints: str, floats: str, *first: Any) -> np.dtype:
+    whole, real = [(name, "<i8") for name in ints.split()], [(name, "<f8") for name in floats.split()]
+    return np.dtype([*first, *whole, *real])
 
 
 SIDE = _layout(
@@ -31,18 +33,19 @@ SIDE = _layout(
     "cap",  # a line past which a fault was confirmed
 )
 FIELD = _layout(
-    "column is_rate wake in_run two_levels rows quarters absent moved calm calm_side sudden "
+    "column is_rate wake in_run two_levels quarters absent moved calm calm_side sudden "
     "novel_view novel_side lasting_view lasting_side "  # the most novel, and a running mean that is
     "held held_side held_rows streak shifted "  # the mean that holds the incident open; VALUE for none
     "blamed_view blamed_side paged "
     "condemned",  # a bit for each side on which a fault was confirmed
-    "last taken jump level spread day week noise novelty lasting "
+    "last jump day week noise novelty lasting "
     "later_high later_low "  # of the readings since it was first judged, until those are checked
     "mean off_mean off_day off_week "  # how far readings lie from their mean, and from each routine
     "burden "  # the rows for which the field has lately been held
     "blame far observed low high "  # its part in the sudden incident, if blame is above 0
     "line highest lowest widest "  # and what feedback on that needs
     "pardon_up pardon_down pardon_jump",
+    *COURSE.descr,
 )
 HABIT = _layout("run runs rows paged verdict", "longest unspoilt since rest value")
 BAND = _layout("", "day week excuse")  # how far one side went at this time on earlier days

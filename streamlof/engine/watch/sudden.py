@@ -117,7 +117,7 @@ def relearn(watch: Watch, at: int) -> None:
     field.two_levels = field.held > 0 and field.burden > 1.5 * field.held_rows
     start_afresh(watch, at, field.two_levels > 0)
     forget_routine(watch, at)
-    field.held, field.burden, field.rows, field.moved, field.day, field.week = VALUE, 0.0, 0, 0, 0.0, 0.0
+    field.held, field.burden, field.readings, field.moved, field.day, field.week = VALUE, 0.0, 0, 0, 0.0, 0.0
     if len(watch.trends):
         for scale in range(2):
             trend = watch.trends[at, scale]
