@@ -14,7 +14,7 @@ from streamlof.fields.layout import Layout
 from streamlof.streams.keys import Entry, KeyTable
 from streamlof.streams.work import BoundJob, Work
 
-GRAPH_BYTES = 700 << 20  # past this, keys keep only their rows, and their graphs are rebuilt on demand
+GRAPH_BYTES = 750 << 20  # past this, keys keep only their rows, and their graphs are rebuilt on demand
 _SHED_SHARE = 20  # a twentieth of the keys give up their graphs at a time
 UNLIMITED = 1 << 60
 _ROWS_WORTH_A_COPY = 10_000
