@@ -52,15 +52,24 @@ class _Account(NamedTuple):
     usual: tuple[float, float] | None = None
 
 
+def blamed_by_the_detector(watch: KeyWatch) -> list[int]:
+    return [at for at in watch.key[["blamed", "also_blamed"]].item() if at != state.SCORE]
+
+
+def _by_the_detector(watch: KeyWatch) -> _Account:
+    """No field is out of its own range, so the sentence gives their readings at the latest page."""
+    named, readings = _named(watch, blamed_by_the_detector(watch)), dict(watch.readings)
+    spoken = [f"{name} ({readings[name.label]})" if name.label in readings else str(name) for name in named]
+    verb = "were unusual together" if len(named) > 1 else "was unusual"
+    return _Account(named, f"{words.listed(spoken) or 'the row'} {verb}", [])
+
+
 def _sudden(watch: KeyWatch) -> _Account:
     fields = watch.fields
     ranked = [at for at in np.argsort(-fields["blame"], kind="stable").tolist() if fields["blame"][at] > 0]
     own = [at for at in ranked if at != state.SCORE]
     if not own:
-        blamed = [at for at in watch.key[["blamed", "also_blamed"]].item() if at != state.SCORE]
-        named = _named(watch, blamed)
-        spoken = words.listed(list(map(str, named))) or "the row"
-        return _Account(named, spoken + (" were unusual together" if len(named) > 1 else " was unusual"), [])
+        return _by_the_detector(watch)
     named, worst = _named(watch, own), fields[own[0]]
     observed, low, high = worst[["observed", "low", "high"]].item()
     margin = (high - low) / 4
@@ -68,7 +77,9 @@ def _sudden(watch: KeyWatch) -> _Account:
     observed, low, high = named[0].in_units(observed, low, high)
     value, usual = words.numbers(observed, low, high)
     view, is_high = worst["blamed_view"], 2 * observed > low + high
-    if went_both_ways or (view == state.SPREAD and worst["far"] < _PLAINLY_OUTSIDE):
+    if view == state.SPREAD and worst["blamed_side"] == state.DOWN and worst["far"] <= 1:
+        what = f"barely moved from {value} (usually {usual})"
+    elif went_both_ways or (view == state.SPREAD and worst["far"] < _PLAINLY_OUTSIDE):
         what = f"swung as far as {value} (usually {usual})"
     elif view == state.JUMP:
         what = f"{'jumped' if is_high else 'dropped'} to {value} (expected {usual})"

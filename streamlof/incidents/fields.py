@@ -10,9 +10,9 @@ from streamlof.engine.watch import state, step, tuning
 from streamlof.engine.watch.incident import FAULT, NORMAL
 from streamlof.engine.watch.post import ANY, NUMBER, PRESENCE, Post
 from streamlof.fields.layout import Layout
-from streamlof.incidents import verdicts
+from streamlof.incidents import verdicts, words
 from streamlof.incidents.book import Closed, id_of, serial_of
-from streamlof.incidents.describe import describe
+from streamlof.incidents.describe import blamed_by_the_detector, describe
 from streamlof.incidents.keys import KeyWatch, Name, Pauses, shared_names
 from streamlof.incidents.notices import Event, Incident, Key, Notice, Verdict
 from streamlof.incidents.silences import Silences
@@ -29,6 +29,17 @@ _EVENTS: dict[int, Event] = {state.OPENED: "opened", state.ESCALATED: "escalated
 _VERDICTS = {"normal": NORMAL, "fault": FAULT}
 _IGNORED = {"up": 1 << state.DOWN, "down": 1 << state.UP}
 _NO_OFFSETS, _NONE_MUTED = np.zeros(0), np.zeros(0, bool)
+
+
+def _note_readings(watch: KeyWatch, work: Work, row: int) -> None:
+    if watch.incidents["news"][state.SUDDEN] not in (state.OPENED, state.ESCALATED):
+        return
+    watch.readings = ()
+    for at in blamed_by_the_detector(watch):
+        if field := work.layout.by_id.get(watch.fields["column"][at].item()):
+            values = work.job.values[row, field.column : field.column + field.width].tolist()
+            if (value := field.decode(values, work.strangers)) is not None:
+                watch.readings += ((field.label, words.reading(value)),)
 
 
 class FieldWatcher(Watcher):
@@ -192,6 +203,7 @@ class FieldWatcher(Watcher):
         entry = job.entries[job.runs[row]]
         watch, time, news = entry.parts[self.slot], job.times[row].item(), []
         if why == step.NEWS:
+            _note_readings(watch, work, row)
             news = self._tell(watch)
         elif why == step.SILENCE:
             news = self.silences.hear(watch, time, job.clocks[row].item())

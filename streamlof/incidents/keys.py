@@ -11,6 +11,8 @@ from streamlof.engine.watch.incident import UNANSWERED
 from streamlof.incidents.notices import Key
 from streamlof.state.records import Section, require
 
+Readings = tuple[tuple[str | int, str], ...]
+
 
 class Name(NamedTuple):
     """What a watched field is called, and whether it is held as its logarithm."""
@@ -42,7 +44,7 @@ class Pauses(msgspec.Struct, omit_defaults=True, gc=False):
 
 
 class KeyWatch(CompiledWatch):
-    __slots__ = ("name", "names", "pauses", "text")
+    __slots__ = ("name", "names", "pauses", "readings", "text")
 
     def __init__(self, section: Section | None = None) -> None:
         """Raises ValueError if no key could have had the state."""
@@ -53,6 +55,8 @@ class KeyWatch(CompiledWatch):
             msgspec.convert(section["names"], tuple[Name, ...]) if section else (Name(""),)
         )
         self.pauses = msgspec.convert(section["pauses"], Pauses) if section else Pauses()
+        # In words, by field: what the detector blamed when the sudden incident last paged.
+        self.readings = msgspec.convert(section.get("readings", ()), Readings) if section else ()
         require(
             not section or (self.is_used and len(self.names) == len(self.fields)), "names of watched fields"
         )
@@ -65,6 +69,7 @@ class KeyWatch(CompiledWatch):
         return len(self.names) > 1 or self.key["heard"].item() > -math.inf
 
     def section(self) -> Section:
-        section = super().section() | {"names": self.names, "pauses": self.pauses} if self.is_used else {}
+        own = {"names": self.names, "pauses": self.pauses, "readings": self.readings}
+        section = super().section() | own if self.is_used else {}
         self.rest()
         return section

@@ -3,6 +3,8 @@
 import math
 from collections.abc import Sequence
 
+from streamlof.fields.values import shown
+
 _UNITS = ("day", 86_400), ("hour", 3_600), ("minute", 60), ("second", 1)
 _NAMED = 3
 
@@ -30,6 +32,13 @@ def numbers(value: float, low: float, high: float) -> tuple[str, str]:
         return f"{round(number, decimals) + 0.0:,.{decimals}f}"
 
     return spell(value), spell(low) if spell(low) == spell(high) else f"{spell(low)} to {spell(high)}"
+
+
+def reading(value: float | str) -> str:
+    """A lone value, with no range to say how many digits matter."""
+    if isinstance(value, str):
+        return shown(value)
+    return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.4g}"
 
 
 def listed(names: Sequence[str]) -> str:

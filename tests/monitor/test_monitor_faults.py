@@ -8,7 +8,7 @@ import pytest
 from paging import DAY, HOUR, MONDAY, pages, plant, quick, run, story, times
 from scipy.signal import lfilter
 
-from streamlof import Fields, Monitor, StreamLOF
+from streamlof import Fields, Monitor, StreamLOF, load
 from streamlof.fields.values import CARRIED
 
 AT = 2_500
@@ -64,6 +64,30 @@ def test_fields_that_part_are_found_by_the_detector():
     assert AT <= first.row < AT + 10
     assert set(first.incident.fields) <= {"inlet", "outlet"} != set()
     assert "unusual" in first.incident.summary
+    name = first.incident.fields[0]
+    assert f"{name} ({(inlet if name == 'inlet' else outlet)[first.row]:.4g})" in first.incident.summary
+
+
+def test_a_page_for_a_new_category_names_it():
+    rows = plant(3_000).assign(status=np.random.default_rng(1).choice(["ok", "busy"], 3_000))
+    rows.loc[AT : AT + 20, "status"] = "FAIL"
+    monitor = Monitor()
+    [page] = pages(run(rows[: AT + 5], monitor=monitor), AT)
+    assert page.incident.summary == "status ('FAIL') was unusual"
+    assert load(monitor.save()).incidents[0].summary.startswith(page.incident.summary)
+
+
+def test_a_spread_that_collapses_is_a_shift():
+    rows = plant(4_000)
+    rows.loc[AT : AT + 499, "heat"] = 70 + (rows["heat"] - 70) / 10
+    found = run(rows)
+    assert story(found.notices) == [("opened", "shift", "heat"), ("closed", "shift", "heat")]
+    assert found.notices[0].incident.summary.startswith("heat barely moved from")
+    assert found.in_incident[AT + 50 : AT + 500].all()
+
+
+def test_an_uptime_counter_is_not_stuck():
+    assert run(plant(1_000).assign(uptime=60.5 * np.arange(1_000))).notices == []
 
 
 def test_a_field_that_joins_and_a_fault_that_worsens_escalate():

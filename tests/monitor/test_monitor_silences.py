@@ -1,6 +1,7 @@
 """Keys and streams that stop."""
 
 import numpy as np
+import pytest
 from paging import DAY, HOUR, MONDAY, fleet, pages, per_pump, plant, quick, run, story, times
 
 from streamlof import Monitor
@@ -43,11 +44,24 @@ def test_keys_that_stop_together_are_one_incident_however_time_is_told():
 def test_the_row_that_ends_a_silence_first_opens_it():
     found = run(without(fleet(800), "abcd", 100, 700), monitor=per_pump())
     assert silences(found.notices) == [("opened", None), ("closed", None)]
-    assert [notice.row for notice in found.notices] == [400, 400]
+    assert [notice.row for notice in found.notices] == [402, 402]  # where the fleet confirms the time
 
     alone = run(plant(200), np.r_[times(100), times(100, 5_000)])
     assert story(alone.notices) == [("opened", "silent"), ("closed", "silent")]
     assert [notice.row for notice in alone.notices] == [100, 100]
+
+
+@pytest.mark.parametrize("wrong", [slice(400, 401), slice(400, None)])
+@pytest.mark.parametrize("ahead", [HOUR, 30 * DAY])
+def test_one_keys_wrong_clock_is_no_silence_of_the_fleet(wrong, ahead):
+    rows = without(fleet(300), "c", 200, 300)
+    rows.loc[rows.index[wrong].intersection(rows.index[rows["pump"] == "a"]), "t"] += ahead
+    assert silences(run(rows, monitor=per_pump()).notices) == [("opened", "c")]
+
+
+def test_the_only_key_to_return_still_tells_of_the_pause():
+    rows = without(without(fleet(800), "abcd", 100, 700), "bcd", 700, 800)
+    assert silences(run(rows, monitor=per_pump()).notices) == [("opened", None), ("closed", None)]
 
 
 def test_a_key_that_stays_away_after_the_rest_return_gets_its_own():

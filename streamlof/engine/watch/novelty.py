@@ -7,7 +7,20 @@ from streamlof.engine.views import advance, course_of, next_course
 from streamlof.engine.watch import tuning
 from streamlof.engine.watch.envelope import hold_line, is_known, note, signed_for
 from streamlof.engine.watch.routine import NO_CELL, doubt_of
-from streamlof.engine.watch.state import DAY, DOWN, JUMP, LEVEL, SCORE, SPREAD, UP, VALUE, WEEK, Field, Watch
+from streamlof.engine.watch.state import (
+    DAY,
+    DOWN,
+    JUMP,
+    LEVEL,
+    REPEATS,
+    SCORE,
+    SPREAD,
+    UP,
+    VALUE,
+    WEEK,
+    Field,
+    Watch,
+)
 
 MOST_NOVELTY = 1e6
 _BOTH = 3
@@ -111,6 +124,19 @@ def _judge_constant(watch: Watch, at: int, value: float, excused: int) -> None:
             field.lasting, field.lasting_view, field.lasting_side = field.novelty, LEVEL, way
 
 
+@inlined
+def _judge_stillness(watch: Watch, at: int) -> None:
+    """Each halving of a spread that has been even is one unit. Repeats are left to the watcher of runs."""
+    field, side, repeats = watch.fields[at], watch.sides[at, SPREAD, DOWN], watch.habits[at, REPEATS]
+    is_known_well = side.blocks >= tuning.RUN_BLOCKS and repeats.run == 0 and repeats.longest < tuning.LASTING
+    least, usual_most = -side.record, watch.sides[at, SPREAD, UP].usual
+    if is_known_well and 0 < field.roughness < least and least > tuning.EVEN * usual_most:
+        novelty = math.log2(least / field.roughness)
+        if novelty > max(field.novelty, field.lasting):
+            field.novelty, field.novel_view, field.novel_side = novelty, SPREAD, DOWN
+            field.lasting, field.lasting_view, field.lasting_side = novelty, SPREAD, DOWN
+
+
 @kernel
 def judge_reading(
     watch: Watch, at: int, value: float, cell: int, ignored: int, bar: float, learns: bool
@@ -138,6 +164,8 @@ def judge_reading(
     is_calm = field.calm > 0 or abs(field.jump) < field.pardon_jump
     _judge(watch, at, JUMP, field.jump, _BOTH if is_calm else ignored, bar, learns)
     _judge(watch, at, SPREAD, field.roughness, _BOTH if is_calm else 1 << DOWN, bar, learns)
+    if not (is_calm or ignored):
+        _judge_stillness(watch, at)
     if cell != NO_CELL:
         up, down = watch.bands[at, UP], watch.bands[at, DOWN]
         most = max(_bulk(watch, at), abs(up.day + down.day), abs(up.day - field.level))
@@ -173,6 +201,6 @@ def is_fed(watch: Watch, at: int) -> bool:
         side = watch.sides[at, LEVEL, field.held_side]
         return signed > side.usual + tuning.FED * (signed_for(field.held_side, field.level) - side.usual)
     if field.held == SPREAD:
-        return abs(field.jump) > watch.sides[at, SPREAD, UP].usual
+        return signed_for(field.held_side, abs(field.jump)) > watch.sides[at, SPREAD, field.held_side].usual
     band = watch.bands[at, field.held_side]
     return signed > (band.day if field.held == DAY else band.week)

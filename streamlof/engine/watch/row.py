@@ -18,6 +18,7 @@ from streamlof.engine.watch.state import (
     BY_ROWS,
     DOWN,
     OF_FIELD,
+    REPEATS,
     SCORE,
     SLOW,
     SUDDEN,
@@ -93,6 +94,7 @@ def watch_row(watch: Watch, job: Job, shared: Shared, row: int, now: float, loca
         if len(job.rates) and job.rates[row, number] != field.is_rate and not math.isnan(value):
             field.is_rate, field.held = not field.is_rate, VALUE
             relearn(watch, at)
+            watch.habits[at, REPEATS].runs = 0  # a level that always moved may have a rate that never does
         field.absent = math.isnan(value)
         value = value if field.absent else min(max(value, -_LARGEST), _LARGEST)
         has_news |= check_sensor(watch, at, value, kind == NUMBER, strictness, now, timed)

@@ -2,6 +2,7 @@
 
 import math
 
+from streamlof.engine.clock import DOUBTED
 from streamlof.engine.jit.compiler import entry, inlined, kernel
 from streamlof.engine.jit.structs import Floats, borrow
 from streamlof.engine.job import SOUND, Job, part_of
@@ -56,9 +57,23 @@ def _is_overdue(shared: Shared, clock: float) -> bool:
 
 
 @kernel
-def _need_of(watch: Watch, job: Job, shared: Shared, row: int, local: float, is_heard: bool) -> int:
+def _time_of(watch: Watch, job: Job, shared: Shared, row: int) -> float:
+    """Among regular keys, one key's leap in time is no silence of theirs until the stream confirms it."""
+    key, time, regular = watch.key[0], job.times[row], 0
+    if job.doubts[row] >= DOUBTED and time > key.time + key.allowance:
+        for deadline in shared.deadlines:
+            regular += math.isfinite(deadline)
+            if regular > 1:
+                break
+    return job.clocks[row] if regular > 1 else time
+
+
+@kernel
+def _need_of(
+    watch: Watch, job: Job, shared: Shared, row: int, time: float, local: float, is_heard: bool
+) -> int:
     key = watch.key[0]
-    if not is_heard and (key.silent or job.times[row] > key.time + key.allowance):
+    if not is_heard and (key.silent or time > key.time + key.allowance):
         return SILENCE
     if not watch.seat or (watch.layout != job.layout and not _find_columns(watch, job)):
         return NEEDS_FIELDS
@@ -101,18 +116,19 @@ def _run(
     inside: Truths,
 ) -> int:
     for row in range(first, last):
-        time, clock = job.times[row], job.clocks[row]
+        clock = job.clocks[row]
         if row != heard and _is_overdue(shared, clock):
             return STOPS * row + SILENCE
         inside[row] = False
         if job.runs[row] < 0:
             continue
         watch = borrow(Watch, part_of(job, job.runs[row], slot))
+        time = _time_of(watch, job, shared, row)
         local, is_muted = time + offsets[row] if len(offsets) else time, len(muted) > 0 and muted[row]
         was_packed = len(watch.packed) > 0
         if was_packed:
             unpack(watch)
-        why = _need_of(watch, job, shared, row, local, row == heard)
+        why = _need_of(watch, job, shared, row, time, local, row == heard)
         if why == DONE:
             if clock > -math.inf:
                 _hear(watch, shared, clock if math.isnan(time) else time, clock, is_muted)

@@ -65,6 +65,8 @@ def _take_part(watch: Watch, at: int, bar: float) -> float:
     field.widest = max(field.widest, abs(field.jump))
     half = max((field.high - field.low) / 2, field.noise)
     far = abs(value - (field.high + field.low) / 2) / half if half > 0 else _FAR_OF_A_CONSTANT
+    if field.blamed_view == SPREAD and field.blamed_side == DOWN:
+        far = max(far, 1.0)
     if at == SCORE:
         far = 2 - math.exp(min(field.high - value, 0.0))  # under 2, so that any field that is far off leads
     if far > field.far:

@@ -31,6 +31,7 @@ LEVEL_ROWS = 20.0
 SPREAD_ROWS = 16.0
 ROUTINE_ROWS = 10.0
 CLIP = 0.5  # units past the record at which running means cut a value
+EVEN = 0.3  # a fall of spread counts where its least on record is this share of its usual greatest
 SUDDEN = 4.0  # usual steps that make one reading a spike
 DEBUT = 6.0  # the novelty of a constant that moves, shared with the key's other constants that have moved
 EXCUSE = 0.1  # a routine excuses this share more than it has ever done
