@@ -160,23 +160,24 @@ def test_a_later_file_settles_the_order_of_day_and_month(cli, tmp_path, readings
 
 
 def test_files_whose_columns_differ(cli, tmp_path):
-    for name, text in {"a": "x,y\n1,2\n", "more": "x,y,z\n3,4,5\n", "other": "x,Y\n3,4\n"}.items():
+    for name, text in {"a": "x,y\n1,2\n", "more": "x,y,z\n3,4,5\n", "other": "x,w\n3,4\n"}.items():
         (tmp_path / name).write_text(text)
     (tmp_path / "empty").touch()
     grown = cli("score", "a", "empty", "more")
     assert [row["z"] for row in grown.rows] == ["", "5"]
     assert "more adds 'z'" in grown.err
-    for second, said in (("other", "other has 'Y' where a has 'y'"), ("gone", "gone: No such file")):
+    for second, said in (("other", "other has 'w' where a has 'y'"), ("gone", "gone: No such file")):
         refused = cli("score", "a", second)
         assert (refused.status, refused.out) == (2, "")
         assert said in refused.message
     assert "same file as the input" in cli("score", "a", "more", "-o", "more").message
 
 
-def test_files_whose_headers_state_other_prefixes(cli, score, tmp_path):
+@pytest.mark.parametrize("header", ["power,n", "Power,N"])
+def test_files_whose_headers_state_other_prefixes(cli, score, tmp_path, header):
     watts = [900 + index * 37 % 200 for index in range(80)]
     (tmp_path / "a").write_text("power,n\nW,-\n" + "".join(f"{w},{w % 7}\n" for w in watts[:40]))
-    (tmp_path / "b").write_text("power,n\nkW,-\n" + "".join(f"{w / 1000},{w % 7}\n" for w in watts[40:]))
+    (tmp_path / "b").write_text(f"{header}\nkW,-\n" + "".join(f"{w / 1000},{w % 7}\n" for w in watts[40:]))
     assert (
         cli("score", "a", "b").scores == score("power,n\n" + "".join(f"{w},{w % 7}\n" for w in watts)).scores
     )

@@ -1,4 +1,4 @@
-"""Several files as one stream. Their columns are matched by name."""
+"""Several files as one stream. Their columns are matched by name, in any letter case."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
@@ -53,15 +53,26 @@ class SeveralFiles(Reader):
             self.format, self.unit, self.delimiter = reader.format, reader.unit, reader.delimiter
             self.encoding, self.date_order = reader.encoding, reader.date_order
             self._header = reader.header
-        elif not reader.has_records:
-            self._compare(reader)
-        self.names = list(dict.fromkeys(self.names + reader.names))
-        self.left_out |= reader.left_out
+        known_as = {own: name for name, own in self._respelt(reader).items()}
+        names = [known_as.get(own, own) for own in reader.names]
+        if self._paths and not reader.has_records:
+            self._compare(reader, names)
+        self.names = list(dict.fromkeys(self.names + names))
+        self.left_out |= {known_as.get(own, own): why for own, why in reader.left_out.items()}
 
-    def _compare(self, reader: Reader) -> None:
+    def _respelt(self, reader: Reader) -> dict[str, str]:
+        """The stream's names that a table has only in another letter case, each with its spelling there."""
+        known, own = set(self.names), set(reader.names)
+        others = {
+            name.casefold(): name for name in reader.names if name not in known and not reader.has_records
+        }
+        lacking = (name for name in self.names if name not in own)
+        return {name: others.pop(name.casefold()) for name in lacking if name.casefold() in others}
+
+    def _compare(self, reader: Reader, names: list[str]) -> None:
         known, first = set(self.names), self.names[: len(self._header)]
-        lacks = ", ".join(repr(name) for name in first if name not in reader.names)
-        adds = ", ".join(repr(name) for name in reader.names if name not in known)
+        lacks = ", ".join(repr(name) for name in first if name not in names)
+        adds = ", ".join(repr(name) for name in names if name not in known)
         if lacks and adds:
             raise InputError(
                 f"{reader.name} has {adds} where {self._paths[0]} has {lacks}. "
@@ -97,5 +108,10 @@ class SeveralFiles(Reader):
             origin = batch.origin
             is_alike = origin.is_text and (origin.names, origin.delimiter) == (self.names, self.delimiter)
             if self.is_text and not is_alike:
-                batch.rows = batch.original = pa.table(list(map(batch.text, self.names)), self.names)
+                respelt = self._respelt(origin)
+                origin.units |= {
+                    name: origin.units[own] for name, own in respelt.items() if own in origin.units
+                }
+                columns = [batch.text(respelt.get(name, name)) for name in self.names]
+                batch.rows = batch.original = pa.table(columns, self.names)
             yield batch
