@@ -34,12 +34,13 @@ _NO_OFFSETS, _NONE_MUTED = np.zeros(0), np.zeros(0, bool)
 def _note_readings(watch: KeyWatch, work: Work, row: int) -> None:
     if watch.incidents["news"][state.SUDDEN] not in (state.OPENED, state.ESCALATED):
         return
-    watch.readings = ()
-    for at in blamed_by_the_detector(watch):
-        if field := work.layout.by_id.get(watch.fields["column"][at].item()):
-            values = work.job.values[row, field.column : field.column + field.width].tolist()
-            if (value := field.decode(values, work.strangers)) is not None:
-                watch.readings += ((field.label, words.reading(value)),)
+    blamed = watch.fields["column"][blamed_by_the_detector(watch)].tolist()
+    values = (
+        (field.label, field.decode(work.job.values[row, at].tolist(), work.strangers))
+        for field, at in work.layout.features
+        if field.id in blamed
+    )
+    watch.readings = tuple((label, words.reading(value)) for label, value in values if value is not None)
 
 
 class FieldWatcher(Watcher):
@@ -187,7 +188,7 @@ class FieldWatcher(Watcher):
         lost = [at for at, column in enumerate(held) if at != state.SCORE and column not in by_id]
         news = self._cut_short(watch, watch.incidents_of(lost), "its field is gone") if lost else []
         values, known = work.job.values[row].tolist(), set(held)
-        new = [f for f, _ in work.layout.features if f.id not in known and not math.isnan(values[f.column])]
+        new = [f for f, at in work.layout.features if f.id not in known and not math.isnan(values[at.start])]
         if is_new:
             watch.start_with(tuple(field.id for field in new))
         else:
