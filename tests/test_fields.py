@@ -313,3 +313,26 @@ def test_a_spreadsheet_error_in_the_first_row_is_a_bad_row():
     found = model.detect_many([{"flow": "#DIV/0!"}, {"flow": "1.5"}], errors="mark")
     assert found.error.tolist() == ["field 'flow': '#DIV/0!' is not a number", None]
     assert model.roles == {"flow": "number"}
+
+
+@pytest.mark.parametrize(
+    "frame_of",
+    [
+        *(
+            lambda c, t=t: pd.DataFrame(c, dtype=t)
+            for t in ("float32", "Float32", "Float64", "double[pyarrow]")
+        ),
+        pl.DataFrame,
+        pa.table,
+    ],
+)
+def test_a_null_among_floats_is_missing_in_every_kind_of_frame(frame_of):
+    columns = {
+        "x": [None if i % 7 == 3 else i % 5 / 2 for i in range(90)],
+        "y": [i % 9 / 4 for i in range(90)],
+    }
+    rows = [dict(zip(columns, values, strict=True)) for values in zip(*columns.values(), strict=True)]
+    assert (
+        LocalOutlierFactor().detect_many(frame_of(columns)).score.tolist()
+        == LocalOutlierFactor().detect_many(rows).score.tolist()
+    )

@@ -117,7 +117,7 @@ class CompiledModel:
 
     def totals(self) -> list[int]:
         """The ids of the columns that it has found to be running totals."""
-        columns = self._call(lifecycle.export)[0]
+        columns = self._call(lifecycle.columns_of)
         return columns["id"][columns["rate"] != LEVEL].tolist()
 
     def survey(self, judged: bool) -> WindowSurvey:

@@ -94,6 +94,11 @@ def export(model: Model) -> tuple:
 
 
 @entry
+def columns_of(model: Model) -> Columns:
+    return model.columns
+
+
+@entry
 def restore(
     model: Model,
     columns: Columns,

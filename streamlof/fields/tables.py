@@ -16,7 +16,7 @@ Columns = dict[Any, Column]
 def _from_series(series: nw.Series[Any]) -> Column:
     kind = series.dtype
     if kind.is_float():
-        return series.cast(nw.Float64).fill_null(float("nan")).to_numpy()
+        return np.asarray(series.to_numpy(), np.float64)  # a null comes as NaN
     if series.null_count() == 0 and (kind.is_integer() or kind == nw.Boolean):
         return _from_array(series.to_numpy())
     if series.null_count() == 0 and kind == nw.Datetime:
