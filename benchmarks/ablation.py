@@ -28,6 +28,7 @@ PARTS = {
     "Learnt resolutions": "HABIT=1e99",
     "Shape": "SHAPE=1e99",
     "… its clipping": "GLITCH=1e99",
+    "Less carry and shape among many features": "SPARSE=1e9",
     "Spikes": "LEAST_SPIKE=1e99",
     "The threshold's lower limit": "NEAR=0",
     "… its upper limit": "FAR=1e9",

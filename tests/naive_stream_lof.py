@@ -1,6 +1,7 @@
 """StreamLOF in plain NumPy, for complete rows of numbers that never repeat. Only constants are imported."""
 
 import math
+from statistics import NormalDist
 
 import numpy as np
 from naive import Window
@@ -39,6 +40,12 @@ def scale_of(column):
     return spread * (1 + R.WANDER * np.clip(between - 4 / len(column), 0, 1))
 
 
+def tail_of(column):
+    gaps = np.abs(column - np.median(column))
+    usual, wide = lower_quantile(gaps[gaps > 0], [0.5, 0.9])
+    return wide / usual / (NormalDist().inv_cdf(0.95) / NormalDist().inv_cdf(0.75))
+
+
 def cluster_size(apart):
     """From one row's distances to the others."""
     steps = np.sort(apart)[: R.SETTLED - 1] + R.SLACK
@@ -57,7 +64,7 @@ class Views:
         self.count, self.memory, zero = 0, memory, np.zeros(len(x))
         self.second_last = self.last = self.taken = self.level = self.mean = x
         self.roughness = self.variance = self.step_square = self.usual_roughness = zero
-        self.level_variance = self.roughness_variance = self.moves = zero
+        self.level_variance = self.roughness_variance = self.moves = self.tail = zero
         self.least_step = zero + np.inf
 
     @property
@@ -73,6 +80,10 @@ class Views:
     def usual_step(self):
         return np.max([self.roughness, self.usual_roughness, self.resolution], axis=0)
 
+    @property
+    def remembers(self):
+        return np.maximum(1 - self.step_square / (2 * self.variance), 0)
+
     def after(self, x):
         if self.count >= R.READY:
             x = self.level + within(x - self.level, np.maximum(np.sqrt(self.variance), self.resolution))
@@ -85,8 +96,7 @@ class Views:
         jump = np.abs(x - [self.last, self.second_last, self.level]).min(axis=0)
         spike = jump / self.usual_step
         taken, level, roughness = self.after(x)
-        remembers = np.maximum(1 - self.step_square / (2 * self.variance), 0)
-        remembers *= min(self.count / min(learnt, self.memory), 1)
+        remembers = np.sqrt(self.remembers) * min(self.count / min(learnt, self.memory), 1)
         change, step = roughness - self.usual_roughness, np.abs(taken - self.taken)
         shapes = remembers * np.abs([level - self.mean, change]) / self.deviations
         step = np.where(change > 0, np.minimum(step, np.abs(taken - self.mean)), step)
@@ -125,8 +135,21 @@ class NaiveStreamLOF:
         return min(len(self.rows) / min(self.size, R.MATURE), 1)
 
     @property
+    def remembers(self):
+        return self.views.remembers if self.views and self.views.count >= R.SETTLED else np.zeros(1)
+
+    @property
     def in_incident(self):
-        return self.carry - max(self.median, 0) > R.INCIDENT
+        room = self.usual * self.remembers.min()
+        return self.carry - max(self.median, 0) > R.INCIDENT + room / (room + R.SPARSE)
+
+    def share_left(self, gaps):
+        """Of their sum, once the widest is tamed."""
+        widest = gaps.max()
+        if self.spike_cut == np.inf or widest <= R.SLACK:
+            return 1
+        wildness = min(self.views.tail[gaps.argmax()] ** 2, math.sqrt(self.spike_cut / R.LEAST_SPIKE))
+        return 1 - (widest - max(widest / max(wildness, 1), R.SLACK)) / gaps.sum()
 
     def window(self):
         return Window(self.rows, "manhattan", scales=[(weight, np.inf) for weight in self.weights])
@@ -139,16 +162,19 @@ class NaiveStreamLOF:
         lof = reach * np.minimum(window.lrd(self.k), 1 / self.floor)[near].mean()
         far, suspect = (reach + R.SLACK) / (self.usual + R.SLACK), False
         if far > R.GUARD:
-            widest = (np.abs(x - self.rows[near[-1]]) * self.weights).max()
-            far = min(far, max(1 + R.WIDEST * widest, R.GUARD))
+            gaps = np.abs(x - self.rows[near[-1]]) * self.weights
+            tamed = max((reach * self.share_left(gaps) + R.SLACK) / (self.usual + R.SLACK), R.GUARD)
+            lof, widest = lof * tamed / far, gaps.max()
+            far = min(tamed, max(1 + R.WIDEST * widest, R.GUARD))
             suspect = widest > R.GUARD_GAP * (2 - self.maturity + self.clustered) or self.in_incident
         return R.LOCAL_POWER * math.log(lof) + (1 - R.LOCAL_POWER) * math.log(far), suspect
 
     def decide(self, own, spike, shape, own_shape):
         """The logs of the score and of the threshold."""
         shape, own_shape = np.log1p((np.minimum([shape, own_shape], R.SHAPE_CAP) / R.SHAPE) ** 2)
-        lift = max(self.carry, 0)
-        score = own + lift + shape
+        past, carry = R.SPARSE / (R.SPARSE + self.usual * (1 - self.remembers.max())), max(self.carry, 0)
+        lift = np.clip(own, past * carry, carry)
+        score = own + lift + past * shape
         least, most = np.log1p(np.array([R.NEAR, R.FAR]) / (self.usual + R.SLACK))
         limit = np.clip(self.cut, least, max(most, R.LEAST_CEILING))
         limit = max(limit, self.shoulder)
@@ -176,6 +202,8 @@ class NaiveStreamLOF:
     def refresh(self):
         held, steps = len(self.rows), self.views.resolution if self.views else 0
         weights = 1 / np.maximum([scale_of(column) for column in np.transpose(self.rows)], R.COARSE * steps)
+        if self.views:
+            self.views.tail = np.array([tail_of(column) for column in np.transpose(self.rows)])
         if not self.k or np.abs(np.log(weights / self.weights)).max() > math.log(R.RESCALE):
             self.weights = weights
         window, root = self.window(), math.sqrt(min(held, R.MATURE))

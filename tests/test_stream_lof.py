@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from scenarios import CLEAN, DRIFTS, HALF, ROWS, WARM_UP, directions, spiked
+from scipy.signal import lfilter
 from sklearn.metrics import average_precision_score
 
 from streamlof import StreamLOF
@@ -28,6 +29,34 @@ def test_clean_data_is_quiet(rng, kind):
 
 def test_a_heavy_tail_is_nearly_quiet(rng):
     assert alerts(rng.lognormal(size=(ROWS, 3)))[WARM_UP:].mean() <= 0.015
+
+
+def test_ten_heavy_tails_are_nearly_quiet_until_several_are_far_out(rng):
+    X, odd = rng.lognormal(size=(HALF, 10)), np.arange(WARM_UP, HALF, 200)
+    X[odd, :4] += 15
+    flagged = alerts(X)
+    assert np.delete(flagged, odd)[WARM_UP:].mean() <= 0.02
+    assert flagged[odd].mean() >= 0.95
+
+
+def test_heavy_tails_do_not_excuse_a_spike_in_a_light_one(rng):
+    X, odd = np.c_[rng.lognormal(size=(HALF, 5)), rng.normal(size=(HALF, 5))], np.arange(WARM_UP, HALF, 200)
+    X[odd, 7] += 15
+    assert alerts(X)[odd].mean() >= 0.9
+
+
+def test_ordinary_rows_amid_a_run_of_outliers_rank_below_lone_outliers(rng):
+    X, amid, lone = rng.standard_normal((5000, 30)), np.arange(4101, 4200, 2), np.arange(2000, 4000, 100)
+    X[4000:4200:2] += 6
+    X[lone] += 2
+    score = StreamLOF().detect_many(X).score
+    assert np.median(score[amid]) < np.median(score[lone])
+
+
+def test_features_that_all_wander_soon_settle_on_new_ground(rng):
+    level = lfilter([0.1], [1, -0.998], rng.standard_normal((HALF, 3)), axis=0)
+    level[7000:] += 0.01 * np.minimum(np.arange(HALF - 7000), 600)[:, None]
+    assert alerts(level + rng.standard_normal((HALF, 3)))[7000:].sum() <= 500
 
 
 def test_one_skewed_feature_is_nearly_quiet(rng):

@@ -80,7 +80,9 @@ class CompiledModel:
         if stored is not None:
             timing, progress = lifecycle.counters.call(self._handle)
             _TIMING.write(timing, _checked_counters(_TIMING, stored["derive"]))
-            _PROGRESS.write(progress, _checked_counters(_PROGRESS, stored["score"]))
+            counters = _checked_counters(_PROGRESS, stored["score"])
+            _require(counters.get("usual", 0.0) >= 0, "usual")
+            _PROGRESS.write(progress, counters)
             arrays = _checked_arrays(stored["score"], settings)
             self._call(lifecycle.restore, *arrays)
 

@@ -63,6 +63,7 @@ VIEW = np.dtype(
         ("roughness_variance", "f8"),
         ("moves", "f8"),  # readings that differed from the one before
         ("least_step", "f8"),
+        ("tail", "f8"),  # in the baseline, over a Gaussian's; 0 until the next refresh
     ]
 )
 Views = Annotated[Any, records(VIEW)]

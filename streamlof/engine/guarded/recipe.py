@@ -46,6 +46,7 @@ SLACK = 1.0  # added to both sides of a ratio of distances: a gap well under one
 WIDEST = 0.6  # the global factor is at most 1 + this times the widest gap, for columns that move together
 FLOOR = 0.02  # the least mean reach distance, so that near-equal rows cannot blow LOF up
 RATE = 0.025  # the carry and the views average about the last 40 rows, since incidents last
+SPARSE = 3.0  # the usual distance at which they count half, if no number remembers its past
 GLITCH = 10.0  # the views take no value as farther off than this, so that one cannot blind them
 SHAPE = 2.5  # a view counts for little until it is this many of its own deviations off,
 SHAPE_CAP = 15.0  # and no more past this many, or one near-constant column would outrank all else

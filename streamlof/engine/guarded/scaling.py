@@ -1,6 +1,7 @@
 """The weights that put StreamLOF's columns in deviations, whatever their units."""
 
 import math
+from statistics import NormalDist
 
 import numpy as np
 
@@ -17,16 +18,23 @@ from streamlof.engine.neighbours.window import reweigh
 from streamlof.engine.scores.exact import holds_ids
 
 _TAIL = 0.9
+_GAUSSIAN_TAIL = NormalDist().inv_cdf((1 + _TAIL) / 2) / NormalDist().inv_cdf(0.75)
 _RESCALE = recipe.RESCALE * (1 + 1e-9)  # on a grid a ratio can be exactly RESCALE, give or take rounding
+
+
+@kernel
+def _copy_positive(values: Floats, scratch: Floats) -> int:
+    positive = 0
+    for value in values:
+        scratch[positive] = value
+        positive += value > 0
+    return positive
 
 
 @kernel
 def clip_limit(values: Floats, scratch: Floats, share: float) -> float:
     """Where to cut values, none negative, so that a few wild ones cannot rule their average."""
-    positive = 0
-    for value in values:
-        scratch[positive] = value
-        positive += value > 0
+    positive = _copy_positive(values, scratch)
     return recipe.CLIP * order_statistic(scratch[:positive], share) if positive else 0.0
 
 
@@ -49,6 +57,16 @@ def _spread(values: Floats, scratch: Floats, share: float) -> tuple[float, float
     for gap in values:
         total += min(gap, limit) ** 2
     return centre, math.sqrt(total / len(values))
+
+
+@kernel
+def _tail(gaps: Floats, scratch: Floats) -> float:
+    """How much farther than a Gaussian's the wide gaps from the median go, beside the usual gap."""
+    positive = _copy_positive(gaps, scratch)
+    if positive == 0:
+        return 0.0
+    wide = order_statistic(scratch[:positive], _TAIL)
+    return min(wide / order_statistic(scratch[:positive], 0.5) / _GAUSSIAN_TAIL, NO_CAP)
 
 
 @kernel
@@ -81,23 +99,26 @@ def _wandering(values: Floats, centre: float, spread: float) -> float:
 
 
 @kernel
-def deviation(ring: Ring, at: int, values: Floats, scratch: Floats) -> tuple[float, float]:
-    """A column's scale, and the size of its float noise.
+def deviation(ring: Ring, at: int, values: Floats, scratch: Floats) -> tuple[float, float, float]:
+    """A column's scale, the size of its float noise, and its tail.
 
-    A code such as -9999 is no measurement however often it comes, so the scale is at most that of the
-    distinct values.
+    A code such as -9999 is no measurement however often it comes, so where the distinct values have the
+    smaller scale, they are measured instead.
     """
     read_column(ring, at, values)
     centre, spread = _spread(values, scratch, _TAIL)
+    tail = _tail(values, scratch)
     read_column(ring, at, values)
     distinct = _keep_distinct(values, scratch)
     if spread > NEAREST and distinct < len(values):
         share = min(max(1 - 3 / distinct, 0.5), _TAIL)  # even among few values, room for two codes
-        spread = min(spread, _spread(values[:distinct], scratch, share)[1])
+        of_distinct = _spread(values[:distinct], scratch, share)[1]
+        if of_distinct < spread:
+            spread, tail = of_distinct, _tail(values[:distinct], scratch)
         read_column(ring, at, values)
     if spread > NEAREST:
         spread *= 1 + recipe.WANDER * _wandering(values, centre, spread)
-    return spread, recipe.NOISE * abs(centre)
+    return spread, recipe.NOISE * abs(centre), tail
 
 
 @allocator
@@ -124,7 +145,9 @@ def _weight_and_cap(model: Model, at: int, gaps: Floats, scratch: Floats) -> tup
     if column.categorical:
         weight = _category_distance(model, at) * presence
         return (0.0, NO_CAP) if holds_ids(model.window, at, real) else (weight, weight)
-    spread, noise = deviation(model.window.ring, at, gaps, scratch)
+    spread, noise, tail = deviation(model.window.ring, at, gaps, scratch)
+    if len(model.views):
+        model.views[at // model.settings.shingle].tail = tail
     spread = max(spread, recipe.COARSE * resolution(model, at // model.settings.shingle))
     if spread > NEAREST:
         return presence / spread, NO_CAP

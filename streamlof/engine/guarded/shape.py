@@ -77,6 +77,16 @@ def _remembers(view: View) -> float:
 
 
 @kernel
+def remembering(model: Model) -> tuple[float, float]:
+    """The least and the most that any number remembers, of those that move."""
+    least, most = 1.0, 0.0
+    for view in model.views:
+        if view.readings >= recipe.SETTLED and view.variance > 0:
+            least, most = min(least, _remembers(view)), max(most, _remembers(view))
+    return min(least, most), most
+
+
+@kernel
 def look(model: Model) -> None:
     """Leave in the model the greatest spike and the oddest shape in the row's readings, with their columns.
 
@@ -96,7 +106,7 @@ def look(model: Model) -> None:
         if spike > model.spike:
             model.spike, model.spike_column = spike, index
         # Views that came later than the baseline may have seen only a stretch of a slow cycle.
-        weight = _remembers(view) * min(view.readings / remembered, 1.0)
+        weight = math.sqrt(_remembers(view)) * min(view.readings / remembered, 1.0)
         if weight == 0:
             continue
         value, level, roughness = _taken(view, value, least)

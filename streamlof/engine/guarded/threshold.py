@@ -6,6 +6,7 @@ import numpy as np
 
 from streamlof.engine.arrays import quantile
 from streamlof.engine.guarded import recipe
+from streamlof.engine.guarded.shape import remembering
 from streamlof.engine.jit.compiler import allocator, inlined
 from streamlof.engine.model import Model
 from streamlof.engine.neighbours.ring import column_values, pop, push
@@ -16,7 +17,12 @@ HISTORY_WIDTH = 2  # a row's score and its spike
 
 @inlined
 def in_incident(model: Model) -> bool:
-    return model.progress.carry - max(model.progress.median, 0.0) > recipe.INCIDENT
+    """Several numbers that all wander never cover their space, so there new ground is less of a sign."""
+    rise = model.progress.carry - max(model.progress.median, 0.0) - recipe.INCIDENT
+    if rise <= 0:
+        return False
+    room = model.progress.usual * remembering(model)[0]
+    return rise > room / (room + recipe.SPARSE)
 
 
 @inlined
