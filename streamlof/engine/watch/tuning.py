@@ -8,7 +8,7 @@ BLOCK = 32  # rows that give one extreme; a block is learnt one block late, so t
 FIRST_BLOCKS = 3  # learnt before a view is judged
 USUAL_BLOCKS = 64  # the memory of the usual extreme and of its scatter
 RECORD_BLOCKS = 800  # the memory of the record
-LESSON = 1.0  # the most units that one block adds to a record, so that a glitch cannot blind a view,
+LESSON = 1.2  # the most units that one block adds to a record, so that a glitch cannot blind a view,
 TWICE = 0.3  # or this share of a lead that has come before, so that a habit is learnt however far it goes
 BULK = (
     2.5  # usual ranges past which a value moves no mean, so that a recurring glitch dulls only its own side
@@ -51,12 +51,12 @@ RESTLESS_FROM = 0.5  # that mean counts novelty from here, which plain noise sel
 RESTLESS_CAP = 2.0  # and no more than this from one block,
 RESTLESS_BLOCKS = 100.0  # over this many
 OTHER_VIEWS = 0.3  # the weight of a field's views other than the most novel
-OTHERS = 0.5  # that of fields other than the most novel, times the detector's score over its threshold,
+OTHERS = 0.7  # that of fields other than the most novel, times the detector's score over its threshold,
 MOST_AGREEMENT = 10.0  # up to this ratio
 
 # Incidents
 JOIN = 0.5  # the share of the bar at which a field is named in an incident that is open
-HOLD = 0.5  # and that at which a running mean holds it open, though no sooner than at the default,
+HOLD = 0.7  # and that at which a running mean holds it open, though no sooner than at the default,
 HOLD_SCATTER = 3.0  # until it is back within this many scatters of its usual extreme
 HOLD_UNIT = 1.0  # or this many units
 HOLD_BLOCKS = 10  # learnt before a field can hold,
@@ -68,7 +68,7 @@ LONG_HOLD = 100  # and so do this many rows held, after which it sets no record
 PLAINLY = 1.5  # halves of the usual range, which no ordinary reading reaches: the fault shows again
 QUIET = 30  # ordinary rows that close an incident
 SETTLE = 12  # rows after a page in which the fault is still showing its size
-WORSE = 2.0  # how much farther it must then go to page again
+WORSE = 2.5  # how much farther it must then go to page again
 FADING = 2000.0  # rows over which a page's size is forgotten, as the fault eases
 PATIENCE = 3000  # rows after which a shift is accepted,
 LEAST_WAIT = 86_400.0  # and seconds, where there is time
