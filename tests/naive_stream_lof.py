@@ -140,7 +140,7 @@ class NaiveStreamLOF:
 
     @property
     def in_incident(self):
-        room = self.usual * self.remembers.min()
+        room = self.usual * self.remembers.min() * (self.suspects <= R.SETTLED)
         return self.carry - max(self.median, 0) > R.INCIDENT + room / (room + R.SPARSE)
 
     def share_left(self, gaps):

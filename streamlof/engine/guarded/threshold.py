@@ -17,10 +17,13 @@ HISTORY_WIDTH = 2  # a row's score and its spike
 
 @inlined
 def in_incident(model: Model) -> bool:
-    """Several numbers that all wander never cover their space, so there new ground is less of a sign."""
+    """Several numbers that all wander never cover their space, so there new ground is less of a sign.
+
+    A lasting step makes any number seem to wander, so that is no excuse in a long run of suspects.
+    """
     rise = model.progress.carry - max(model.progress.median, 0.0) - recipe.INCIDENT
-    if rise <= 0:
-        return False
+    if rise <= 0 or model.progress.suspects > recipe.SETTLED:
+        return rise > 0
     room = model.progress.usual * remembering(model)[0]
     return rise > room / (room + recipe.SPARSE)
 
