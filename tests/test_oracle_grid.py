@@ -66,6 +66,7 @@ SHAPES = {
     "far enough to wrap round": lambda rng: noise(rng, 1) + 1e4 * rng.integers(12, size=(ROWS, 1)),
     "heavy tails": lambda rng: np.exp(4 * noise(rng, 2)),
     "ties": lambda rng: np.rint(2 * noise(rng)),
+    "wide clusters whose sums overflow": lambda rng: noise(rng, 70) + 40 * rng.integers(6, size=(ROWS, 1)),
     "wide": lambda rng: noise(rng, 41) * np.where(sometimes(rng, 0.3), 3e-3, 1),
 }
 
