@@ -182,8 +182,9 @@ class FieldWatcher(Watcher):
         self._layout = layout
         self.post.set_columns(kinds, ignored)
 
-    def _refit_fields(self, watch: KeyWatch, work: Work, row: int, is_new: bool) -> News:
+    def _refit_fields(self, watch: KeyWatch, work: Work, row: int) -> News:
         """Lose the fields that the stream has lost, and add those that have a value for the first time."""
+        is_new = not watch.seat
         by_id, held = work.layout.by_id, [] if is_new else watch.fields["column"].tolist()
         lost = [at for at, column in enumerate(held) if at != state.SCORE and column not in by_id]
         news = self._cut_short(watch, watch.incidents_of(lost), "its field is gone") if lost else []
@@ -210,10 +211,10 @@ class FieldWatcher(Watcher):
             news = self.silences.hear(watch, time, job.clocks[row].item())
         elif why == step.NEEDS_MEMORY:
             watch.add_memory(self.zone.local(time))
-        elif watch.seat:
-            news = self._refit_fields(watch, work, row, False)
         else:
-            news = self._refit_fields(self._seat(stream, entry), work, row, True)
+            news = self._refit_fields(watch, work, row)
+            if not watch.seat:
+                self._seat(stream, entry)
         watch.rest()
         return news
 

@@ -58,7 +58,7 @@ def struct(declared: type[Declared]) -> type[Declared]:
 
 
 def records(dtype: np.dtype, dimensions: int = 1) -> Any:
-    """The numba type of an array of records."""
+    """The numba type of an array of records, or of numbers."""
     return types.Array(from_dtype(dtype), dimensions, "C")
 
 

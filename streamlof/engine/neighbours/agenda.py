@@ -9,12 +9,9 @@ import numpy as np
 
 from streamlof.engine.arrays import floats, ids
 from streamlof.engine.jit.compiler import allocator, inlined, kernel, signed, unsigned
-from streamlof.engine.jit.lanes import prefetch
 from streamlof.engine.jit.structs import Floats, Ids, new, struct
 from streamlof.engine.neighbours.found import Found
 from streamlof.engine.neighbours.lists import Lists
-
-_LINKS_FETCHED = 1024  # at once, as among many keys each step round a circle would wait for memory
 
 
 @struct
@@ -95,8 +92,6 @@ def note_expiry(agenda: Agenda, node: int, called: Found) -> None:
     after, before, head = agenda.after, agenda.before, len(agenda.due) + agenda.oldest
     agenda.due[node] = agenda.next_equal[agenda.oldest]
     gone = node if agenda.due[node] == np.inf else head
-    for at in range(0, min(len(agenda.due), _LINKS_FETCHED), 16):
-        prefetch(after, at)
     link, count = signed(after[head]), 0
     while link != head:
         called.nodes[unsigned(count)] = link

@@ -20,6 +20,7 @@ class SeveralFiles(Reader):
         self._open = open_file
         self._paths: list[Path] = []
         self._header: list[str] = []
+        self._spellings: dict[str, dict[str, str]] = {}  # by file, what `_respelt` gave
         self.names = []
         kinds = set()
         for path in paths:
@@ -53,7 +54,8 @@ class SeveralFiles(Reader):
             self.format, self.unit, self.delimiter = reader.format, reader.unit, reader.delimiter
             self.encoding, self.date_order = reader.encoding, reader.date_order
             self._header = reader.header
-        known_as = {own: name for name, own in self._respelt(reader).items()}
+        respelt = self._spellings[reader.name] = {} if reader.has_records else self._respelt(reader)
+        known_as = {own: name for name, own in respelt.items()}
         names = [known_as.get(own, own) for own in reader.names]
         if self._paths and not reader.has_records:
             self._compare(reader, names)
@@ -63,9 +65,7 @@ class SeveralFiles(Reader):
     def _respelt(self, reader: Reader) -> dict[str, str]:
         """The stream's names that a table has only in another letter case, each with its spelling there."""
         known, own = set(self.names), set(reader.names)
-        others = {
-            name.casefold(): name for name in reader.names if name not in known and not reader.has_records
-        }
+        others = {name.casefold(): name for name in reader.names if name not in known}
         lacking = (name for name in self.names if name not in own)
         return {name: others.pop(name.casefold()) for name in lacking if name.casefold() in others}
 
@@ -108,7 +108,7 @@ class SeveralFiles(Reader):
             origin = batch.origin
             is_alike = origin.is_text and (origin.names, origin.delimiter) == (self.names, self.delimiter)
             if self.is_text and not is_alike:
-                respelt = self._respelt(origin)
+                respelt = self._spellings[origin.name]
                 origin.units |= {
                     name: origin.units[own] for name, own in respelt.items() if own in origin.units
                 }
